@@ -1,0 +1,1 @@
+"""Writes commits: repairs and ablations."""

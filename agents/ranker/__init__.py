@@ -1,0 +1,1 @@
+"""Turns results into effects, intervals and verdicts."""

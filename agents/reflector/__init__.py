@@ -1,0 +1,1 @@
+"""Reads the final ranking for doubts, and concludes the study."""

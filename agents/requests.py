@@ -1,0 +1,48 @@
+"""Run requests, as the planner and the sampler both make them."""
+
+from msgspec.structs import replace
+
+from knockout.eventstore.codec import derive_id
+from knockout.eventstore.projections.study import Study
+from knockout.schemas.events import RunRequested
+from knockout.schemas.recipe import BlobId
+from knockout.schemas.runs import BASELINE, Purpose
+
+FIRST_RUN_TIMEOUT = 24 * 3600.0
+
+
+def request_run(
+    study: Study,
+    purpose: Purpose,
+    seed: int,
+    *,
+    patch: str = BASELINE,
+    preload: BlobId | None = None,
+    scores: dict[str, float] | None = None,
+) -> RunRequested:
+    """A run of the study's recipe. Asking twice gives one id, so `study.runs` tells if it was made."""
+    assert study.recipe is not None
+    recipe = study.recipe
+    if patch != BASELINE:
+        recipe = replace(recipe, revision=study.graph.patches[patch].revision)
+    if study.reproduced:
+        preload = study.reproduced.preload
+    return RunRequested(
+        run=derive_id(recipe, patch, seed, purpose, preload is not None),
+        purpose=purpose,
+        patch=patch,
+        seed=seed,
+        recipe=recipe,
+        preload=preload,
+        timeout=study.settings.timeout or _default_timeout(study),
+        memory=study.settings.memory,
+        scores=scores or {},
+    )
+
+
+def _default_timeout(study: Study) -> float:
+    if not study.reproduced:
+        return FIRST_RUN_TIMEOUT
+    # Early stopping makes honest runs differ several-fold in length.
+    results = (study.runs[run].result for run in study.reproduced.runs)
+    return round(60 + 10 * max(result.seconds for result in results if result))

@@ -1,0 +1,1 @@
+"""Decides which patch and seed to run next, and when to stop."""

@@ -1,0 +1,1 @@
+"""The bus, the log and the projections over it."""

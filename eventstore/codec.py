@@ -1,0 +1,46 @@
+"""Bodies into envelopes and out again, and the ids that make redelivery harmless."""
+
+import hashlib
+from datetime import UTC, datetime
+
+import msgspec
+
+from knockout.schemas.envelope import Event
+from knockout.schemas.events import Body
+
+_DECODERS = {kind.__name__: msgspec.json.Decoder(kind) for kind in Body.__subclasses__()}
+
+
+def derive_id(*parts: object) -> str:
+    """An id that is the same wherever and whenever these parts meet."""
+    return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:20]
+
+
+def wrap(
+    body: Body,
+    *,
+    study: str,
+    service: str,
+    cause: str | None,
+    position: object,
+    as_of: int | None = None,
+    traceparent: str = "",
+) -> Event:
+    return Event(
+        id=derive_id(study, cause, service, position),
+        study=study,
+        type=type(body).__name__,
+        version=body.version,
+        service=service,
+        time=datetime.now(UTC),
+        cause=cause,
+        as_of=as_of,
+        traceparent=traceparent,
+        body=msgspec.Raw(msgspec.json.encode(body)),
+    )
+
+
+def unwrap(event: Event) -> Body | None:
+    """The event's body, or None for a type that this release does not define."""
+    decoder = _DECODERS.get(event.type)
+    return decoder.decode(event.body) if decoder else None

@@ -1,0 +1,1 @@
+"""State, as folds over the log. Live services, resuming and reading all use these."""

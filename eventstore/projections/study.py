@@ -1,0 +1,112 @@
+"""The study's status, with the other two projections beside it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from knockout.eventstore.codec import unwrap
+from knockout.eventstore.projections.bandit import Bandit
+from knockout.eventstore.projections.graph import Graph
+from knockout.schemas import events as e
+from knockout.schemas.envelope import Event
+from knockout.schemas.recipe import Recipe
+from knockout.schemas.request import Settings, Source, Status
+
+
+@dataclass
+class Run:
+    request: e.RunRequested
+    started: bool = False
+    result: e.RunFinished | None = None
+
+
+@dataclass
+class Study:
+    id: str
+    settings: Settings
+    source: Source
+    time: datetime  # of the last event
+    seq: int = 0
+    head_hash: str = ""
+    elapsed: float = 0.0  # seconds, without the time spent stopped or waiting for an answer
+    status: Status = "running"
+    reason: str | None = None
+    plan: e.ExperimentPlanned | None = None
+    recipe: Recipe | None = None  # the one being tried, or the one that reproduced
+    repaired: list[e.Repaired] = field(default_factory=list)  # every attempt; the last is in force
+    excused: set[str] = field(default_factory=set)
+    environment: e.EnvironmentBuilt | None = None
+    runs: dict[str, Run] = field(default_factory=dict)  # in the order requested
+    questions: dict[str, e.QuestionAsked] = field(default_factory=dict)
+    answers: dict[str, str | None] = field(default_factory=dict)
+    reproduced: e.Reproduced | None = None
+    estimate: e.CostEstimated | None = None
+    ranking: e.Ranked | None = None
+    conclusion: e.Concluded | None = None
+    bandit: Bandit = field(default_factory=Bandit)
+    graph: Graph = field(default_factory=Graph)
+
+    @classmethod
+    def fold(cls, events: Iterable[Event]) -> "Study":
+        """The state after these events, of which the first is the request."""
+        remaining = iter(events)
+        first = next(remaining)
+        request = unwrap(first)
+        if not isinstance(request, e.StudyRequested):
+            raise ValueError(f"a study starts with StudyRequested, not {first.type}")
+        study = cls(first.study, request.settings, request.source, first.time, first.seq, first.hash)
+        for event in remaining:
+            study.apply(event)
+        return study
+
+    def apply(self, event: Event) -> None:
+        body = unwrap(event)
+        if not isinstance(body, e.StudyResumed | e.QuestionAnswered):
+            self.elapsed += max(0.0, (event.time - self.time).total_seconds())
+        self.seq, self.head_hash, self.time = event.seq, event.hash, max(self.time, event.time)
+        if body is not None:
+            self.absorb(body)
+
+    def absorb(self, body: e.Body) -> None:
+        self.bandit.apply(body)
+        self.graph.apply(body)
+        match body:
+            case e.StudyResumed():
+                self.settings, self.status, self.reason = body.settings, "running", None
+                self.estimate = self.conclusion = self.ranking = None
+                self.questions, self.answers = {}, {}
+                for run in self.runs.values():
+                    run.started = run.result is not None
+            case e.StudyEnded():
+                self.status, self.reason = body.status, body.reason
+            case e.QuestionAsked():
+                self.questions[body.key] = body
+            case e.QuestionAnswered():
+                self.answers[body.key] = body.choice
+            case e.ExperimentPlanned():
+                self.plan, self.recipe = body, body.recipe
+            case e.Repaired():
+                self.repaired.append(body)
+                self.recipe = body.recipe
+            case e.SmokeFailureExcused():
+                self.excused.add(body.run)
+            case e.EnvironmentBuilt():
+                self.environment = body
+            case e.RunRequested():
+                self.runs[body.run] = Run(body)
+            case e.RunStarted():
+                self.runs[body.run].started = True
+            case e.RunFinished():
+                self.runs[body.run].result = body
+            case e.Reproduced():
+                self.reproduced = body
+            case e.CostEstimated():
+                self.estimate = body
+            case e.Ranked():
+                self.ranking = body
+            case e.Concluded():
+                self.conclusion = body
+
+    @property
+    def runs_made(self) -> int:
+        return sum(run.result is not None for run in self.runs.values())

@@ -1,0 +1,1 @@
+"""Frozen events and values. No logic."""

@@ -1,0 +1,51 @@
+"""The parts of a model, and the ways to remove them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from knockout.schemas.recipe import BlobId, Revision
+
+
+class Site(Struct, frozen=True, order=True):
+    """A span of source. Lines count from 1, columns from 0."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+class Component(Struct, frozen=True, kw_only=True):
+    id: str  # stable between studies
+    name: str
+    kind: str
+    site: Site
+    dead: bool = False  # it never ran
+
+
+class Edge(Struct, frozen=True, order=True):
+    kind: Literal["contains", "feeds"]
+    source: str
+    target: str
+
+
+class Hypothesis(Struct, frozen=True, kw_only=True):
+    """That an operator, applied at these sites, removes a component."""
+
+    id: str
+    component: str
+    operator: str
+    sites: tuple[Site, ...]
+    prior: float  # 0 to 1; orders the runs and never enters the evidence
+
+
+class Patch(Struct, frozen=True, kw_only=True):
+    id: str  # its hypothesis's id; safe as a file name
+    component: str
+    operator: str
+    change: str  # a few words for a table, such as "drop alpha*h0"
+    prior: float
+    revision: Revision
+    diff: BlobId

@@ -1,0 +1,176 @@
+"""Every event, under the service that says it. services/routing.py shows who hears which."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from knockout.schemas.components import Component, Edge, Hypothesis, Patch
+from knockout.schemas.findings import Baseline, Finding
+from knockout.schemas.recipe import BlobId, Experiment, Recipe, Repair
+from knockout.schemas.request import Settings, Source, Status
+from knockout.schemas.runs import Failure, Purpose, Reading
+
+
+class Body(Struct, frozen=True):
+    """An event's content. Its class name is the event's type."""
+
+    version: ClassVar[int] = 1
+
+
+# The user, through the command line
+
+
+class StudyRequested(Body, frozen=True, kw_only=True):
+    settings: Settings
+    source: Source
+    format_version: int
+
+
+class StudyResumed(Body, frozen=True, kw_only=True):
+    settings: Settings
+
+
+class QuestionAnswered(Body, frozen=True, kw_only=True):
+    key: str
+    choice: str | None  # None where there is no terminal to ask in
+
+
+# Any service
+
+
+class QuestionAsked(Body, frozen=True, kw_only=True):
+    key: str
+    text: str
+    choices: tuple[str, ...]
+
+
+class RunRequested(Body, frozen=True, kw_only=True):
+    """From the planner until the baseline stands, then from the sampler."""
+
+    run: str
+    purpose: Purpose
+    patch: str
+    seed: int
+    recipe: Recipe
+    preload: BlobId | None  # modules for a warm start; None runs cold
+    timeout: float
+    memory: int | None
+    scores: dict[str, float] = {}  # every candidate's, where the sampler chose among them
+
+
+class StudyEnded(Body, frozen=True, kw_only=True):
+    status: Status
+    reason: str | None = None
+
+
+# Planner
+
+
+class ExperimentPlanned(Body, frozen=True, kw_only=True):
+    recipe: Recipe
+    reason: str
+    alternatives: tuple[Experiment, ...] = ()
+
+
+class Reproduced(Body, frozen=True, kw_only=True):
+    """The baseline stands. The tolerance is fixed here, before any ablation runs."""
+
+    baseline: Baseline
+    runs: tuple[str, ...]  # the baseline's evidence so far
+    tolerance: float
+    preload: BlobId | None  # None where a warm run did not equal a cold one
+    repeats: bool | None  # whether one seed gave one result; None where the budget left it unchecked
+
+
+class ComponentsFound(Body, frozen=True, kw_only=True):
+    components: tuple[Component, ...]
+    edges: tuple[Edge, ...]
+    hypotheses: tuple[Hypothesis, ...]
+
+
+# Coder
+
+
+class Repaired(Body, frozen=True, kw_only=True):
+    """A new recipe to try, with all the repairs that it holds. One that is absent was rolled back."""
+
+    recipe: Recipe
+    repairs: tuple[Repair, ...]
+    diff: BlobId | None = None  # from the user's source to the recipe's revision
+
+
+class SmokeFailureExcused(Body, frozen=True, kw_only=True):
+    """Cutting training short may itself be the cause, so a full run is worth trying."""
+
+    run: str
+
+
+class PatchesWritten(Body, frozen=True, kw_only=True):
+    patches: tuple[Patch, ...]
+
+
+# Sampler
+
+
+class CostEstimated(Body, frozen=True, kw_only=True):
+    runs: int  # at most, over the whole study
+    seconds: float  # at most, from now
+
+
+class ConfirmationPlanned(Body, frozen=True, kw_only=True):
+    """Patches to test on seeds that played no part in choosing them."""
+
+    patches: tuple[str, ...]
+    seeds: tuple[int, ...]
+    alpha: float
+
+
+class SamplingStopped(Body, frozen=True, kw_only=True):
+    reason: str
+
+
+# Executor
+
+
+class EnvironmentBuilt(Body, frozen=True, kw_only=True):
+    python: str
+    pins: tuple[str, ...]
+
+
+class RunStarted(Body, frozen=True, kw_only=True):
+    run: str
+    executor: str
+    threads: int
+    alone: bool = False  # a second try with the machine to itself
+
+
+class RunFinished(Body, frozen=True, kw_only=True):
+    run: str
+    failure: Failure | None = None
+    readings: tuple[Reading, ...] = ()  # in the order of their last appearance
+    seconds: float = 0.0
+    peak_memory: int = 0
+    output: BlobId | None = None
+    warm: bool = False
+    fingerprint: str | None = None  # of the trained parameters, where the probe saw them
+    loaded: tuple[str, ...] = ()  # the worktree's source files that ran
+    written: tuple[str, ...] = ()  # the worktree's files that it made or changed
+    modules: BlobId | None = None  # from a cold run: third-party modules that a warm start may import
+    trace: BlobId | None = None  # from a smoke run
+
+
+# Ranker
+
+
+class Ranked(Body, frozen=True, kw_only=True):
+    baseline: Baseline
+    findings: tuple[Finding, ...]  # most important first
+    final: bool
+
+
+# Reflector
+
+
+class Concluded(Body, frozen=True, kw_only=True):
+    summary: str
+    doubts: tuple[str, ...]

@@ -1,0 +1,47 @@
+"""What a study measures and concludes. Field names here are those of result.json."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Verdict = Literal["needed", "harmful", "negligible", "unresolved", "inert", "breaks"]
+ClaimVerdict = Literal["reproduced", "differs", "not-comparable", "no-claim"]
+
+
+class Metric(Struct, frozen=True):
+    name: str  # of a reading
+    higher_is_better: bool
+
+
+class Baseline(Struct, frozen=True, kw_only=True):
+    metric: str
+    higher_is_better: bool
+    mean: float
+    sd: float | None  # None from a single seed
+    values: dict[int, float]  # by seed
+    claim: float | None = None  # in the metric's units
+    claim_source: str | None = None  # where it stands, and the words quoted
+    verdict: ClaimVerdict = "no-claim"
+    reason: str = ""  # for the verdict
+
+
+class OperatorResult(Struct, frozen=True, kw_only=True):
+    operator: str
+    change: str
+    patch: str
+    values: dict[int, float | None]  # by seed; None where the run failed or diverged
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str
+    component: str
+    file: str | None
+    line: int | None
+    change: str
+    patch: str | None  # a path in the study's folder
+    effect: float | None  # ablated minus baseline
+    interval: tuple[float, float] | None
+    verdict: Verdict
+    runs: int
+    operators: tuple[OperatorResult, ...] = ()
+    note: str = ""

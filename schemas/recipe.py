@@ -1,0 +1,61 @@
+"""Everything that an executor needs to run an experiment, and the ways it is changed."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+BlobId = str  # SHA-256 of stored content, in hex
+
+
+class Revision(Struct, frozen=True):
+    """A git commit, with the stored packs that hold it, oldest first."""
+
+    commit: str
+    packs: tuple[BlobId, ...]
+
+
+class Mount(Struct, frozen=True):
+    path: str  # in the worktree
+    origin: str  # on the user's machine
+    stamp: str  # changes when the content's names, sizes or times do
+
+
+class Data(Struct, frozen=True):
+    """Large files and folders, which runs see read-only where they lie."""
+
+    mounts: tuple[Mount, ...] = ()
+
+
+class Environment(Struct, frozen=True, kw_only=True):
+    """An interpreter to use as it is, or what to build one from."""
+
+    interpreter: str | None = None
+    python: str | None = None  # "3.8"; None leaves the choice to the executor
+    requirements: tuple[str, ...] = ()
+    as_of: str | None = None  # ISO date: no release newer than this
+
+
+class Recipe(Struct, frozen=True, kw_only=True):
+    revision: Revision
+    command: str  # for bash, which stops at the first failing step
+    folder: str = "."  # where the command starts, in the worktree
+    environment: Environment = Environment()
+    data: Data = Data()
+    pattern: str | None = None  # the user's own regular expression for the metric
+    fetched: BlobId | None = None  # archive of what a preparation run downloaded
+    reseed_generators: bool = False  # also vary generators that the code seeds by hand
+
+
+class Experiment(Struct, frozen=True, kw_only=True):
+    """One way to run the repository."""
+
+    command: str
+    folder: str = "."
+    reason: str = ""
+    score: float = 0.0
+
+
+class Repair(Struct, frozen=True, kw_only=True):
+    rule: str
+    kind: Literal["environment", "behaviour-kept", "experiment-changed"]
+    reason: str

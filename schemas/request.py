@@ -1,0 +1,50 @@
+"""What a user asks for."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from knockout.schemas.recipe import BlobId, Data, Revision
+
+Goal = Literal["reproduce", "plan", "run"]
+Status = Literal["running", "interrupted", "finished", "blocked", "failed"]
+
+
+class Budget(Struct, frozen=True):
+    """A limit on runs of every kind, or on the study's running time. Neither: the sampler's default."""
+
+    runs: int | None = None
+    seconds: float | None = None
+
+
+class Paper(Struct, frozen=True):
+    name: str
+    content: BlobId
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    goal: Goal = "run"
+    cmd: str | None = None
+    metric: str | None = None
+    higher_is_better: bool | None = None
+    python: str | None = None
+    paper: Paper | None = None
+    budget: Budget = Budget()
+    jobs: int = 1
+    top: int = 5
+    sampler: str = "boundary"
+    tolerance: float | None = None  # in the metric's units; None is 1% of the baseline
+    timeout: float | None = None  # seconds a run; None follows the baseline
+    memory: int | None = None  # bytes a run; None is a share of the executor's machine
+    sandbox: str = "bubblewrap"
+    network: bool = False
+    seed: int = 0  # of the agents' own random choices
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    """The study's copy of the user's repository."""
+
+    name: str
+    revision: Revision
+    date: str | None = None  # ISO date of the upstream commit; None without git
+    data: Data = Data()

@@ -1,0 +1,39 @@
+"""What a run is for, and what it can yield."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+BASELINE = "baseline"  # in place of a patch's id, for a run of the unablated code
+
+Purpose = Literal[
+    "prepare",  # has the network; what it downloads is frozen for all other runs
+    "smoke",  # traced, with training loops cut short: never evidence
+    "baseline",
+    "repeat",  # a seed again, in a fresh process, to check that it repeats
+    "screen",
+    "explore",
+    "confirm",
+]
+
+
+class Reading(Struct, frozen=True, kw_only=True):
+    """The last value that a run gave under one name."""
+
+    name: str  # lower-case words, such as "test acc"
+    value: float | None  # None where it was NaN or infinite
+    count: int = 1  # how often the name appeared
+    text: str = ""  # the line that it came from
+    file: str | None = None  # None for the run's output
+
+
+class Failure(Struct, frozen=True):
+    kind: Literal[
+        "environment",  # it could not be built
+        "crash",
+        "timeout",
+        "hang",  # no output and no processor time
+        "memory",
+        "output",  # more output than the limit
+    ]
+    message: str  # one line that names the cause

@@ -1,0 +1,1 @@
+"""Effects: the service runtime, the recorder and the executor."""
