@@ -1,0 +1,142 @@
+"""Shell text as a list of simple commands, each with the folder that it starts in."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+Files = Mapping[str, bytes]
+
+_PIECE = re.compile(
+    r"""\\\n|\#[^\n]*
+    |(?P<word>(?:"(?:\\.|[^"\\])*"|'[^']*'|\$\([^)]*\)|\\[^\n]|>&|&>|[^\s;&|'"\\()])+)
+    |(?P<end>[;&|\n()]|\Z)""",
+    re.VERBOSE | re.DOTALL,
+)
+ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_REDIRECTION = re.compile(r"[\d&]?[<>]")
+_WRAPPERS = {"nohup", "time", "env", "exec", "srun", "do", "then", "else"}
+_RUNNERS = {("poetry", "run"), ("uv", "run"), ("pipenv", "run")}
+_PYTHON = re.compile(r"i?python[\d.]*|\$\{?PYTHON\w*\}?")
+_SHELLS = {"sh", "bash", "zsh", "source", ".", "sbatch"}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One simple command, without the wrappers before it and the redirections after it."""
+
+    words: tuple[str, ...]
+    spans: tuple[tuple[int, int], ...]  # of each word, in the text
+    folder: str
+    variables: tuple[str, ...] = ()  # set for this command alone, as written
+
+    @property
+    def program(self) -> str:
+        return posixpath.basename(self.words[0])
+
+    @property
+    def is_python(self) -> bool:
+        return bool(_PYTHON.fullmatch(self.program)) or self.program.endswith((".py", ".ipynb"))
+
+    @property
+    def target(self) -> int | None:
+        """The place of the word that names a Python script or module, or a shell script."""
+        if self.program.endswith((".py", ".ipynb", ".sh")):
+            return 0
+        if not (self.is_python or self.program in _SHELLS or self.words[0] == ".") or "-c" in self.words[1:2]:
+            return None
+        operands = (
+            place
+            for place, word in enumerate(self.words[1:], 1)
+            if not word.startswith("-") and self.words[place - 1] not in ("-W", "-X")
+        )
+        return next(operands, None)
+
+    @property
+    def is_module(self) -> bool:
+        return bool(self.target and self.words[self.target - 1] == "-m")
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return () if self.target is None else self.words[self.target + 1 :]
+
+    def file(self, files: Files) -> str | None:
+        """The repository's file that this step runs."""
+        if self.target is None:
+            return None
+        name = self.words[self.target]
+        stem = name.replace(".", "/")
+        names = [f"{stem}.py", f"{stem}/__main__.py"] if self.is_module else [name]
+        return next((path for each in names if (path := join(self.folder, each)) in files), None)
+
+
+def text_of(content: bytes) -> str:
+    return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def join(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, path))
+
+
+def folder_of(path: str) -> str:
+    return posixpath.dirname(path) or "."
+
+
+def relative(path: str, folder: str) -> str:
+    return posixpath.relpath(f"/{path}", f"/{folder}")
+
+
+def parse(text: str, folder: str = ".") -> Iterator[Step]:
+    pending: list[re.Match[str]] = []
+    for piece in _PIECE.finditer(text):
+        if piece["word"]:
+            pending.append(piece)
+        elif piece["end"] is not None and pending:
+            step, pending = _step(pending, folder), []
+            if step and step.program == "cd" and len(step.words) == 2 and "$" not in step.words[1]:
+                folder = join(folder, step.words[1])
+            elif step:
+                yield step
+
+
+def python_steps(text: str, folder: str, files: Files, within: tuple[str, ...] = ()) -> Iterator[Step]:
+    """The steps that run the repository's Python files, with those inside the shell scripts called."""
+    for step in parse(text, folder):
+        path = step.file(files)
+        if path and step.is_python:
+            yield step
+        elif path and path not in within:
+            yield from python_steps(text_of(files[path]), step.folder, files, (*within, path))
+
+
+def splice(text: str, span: tuple[int, int], new: str) -> str:
+    return text[: span[0]] + new + text[span[1] :]
+
+
+def _step(pieces: list[re.Match[str]], folder: str) -> Step | None:
+    raw = [piece["word"] for piece in pieces]
+    first = 0
+    while first < len(raw):
+        if tuple(raw[first : first + 2]) in _RUNNERS:
+            first += 2
+        elif raw[first] in _WRAPPERS or (ASSIGNMENT.match(raw[first]) and first + 1 < len(raw)):
+            first += 1
+        else:
+            break
+    last = next((place for place in range(first, len(raw)) if _REDIRECTION.match(raw[place])), len(raw))
+    if first == last:
+        return None
+    return Step(
+        words=tuple(_unquote(word) for word in raw[first:last]),
+        spans=tuple(piece.span() for piece in pieces[first:last]),
+        folder=folder,
+        variables=tuple(word for word in raw[:first] if ASSIGNMENT.match(word)),
+    )
+
+
+def _unquote(word: str) -> str:
+    try:
+        return " ".join(shlex.split(word))
+    except ValueError:
+        return word
