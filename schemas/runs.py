@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 BASELINE = "baseline"  # in place of a patch's id, for a run of the unablated code
+PATTERN_READING = "metric"  # the name of the reading that the user's regular expression gives
 
 Purpose = Literal[
     "prepare",  # has the network; what it downloads is frozen for all other runs
@@ -22,6 +23,7 @@ class Reading(Struct, frozen=True, kw_only=True):
 
     name: str  # lower-case words, such as "test acc"
     value: float | None  # None where it was NaN or infinite
+    percent: bool = False  # it was printed with a percent sign
     count: int = 1  # how often the name appeared
     text: str = ""  # the line that it came from
     file: str | None = None  # None for the run's output
