@@ -56,6 +56,7 @@ class RunRequested(Body, frozen=True, kw_only=True):
     timeout: float
     memory: int | None
     scores: dict[str, float] = {}  # every candidate's, where the sampler chose among them
+    informed_by: int = 0  # the sampler used the results of this many trials, counted from the first
 
 
 class StudyEnded(Body, frozen=True, kw_only=True):
@@ -70,6 +71,14 @@ class ExperimentPlanned(Body, frozen=True, kw_only=True):
     recipe: Recipe
     reason: str
     alternatives: tuple[Experiment, ...] = ()
+    diff: BlobId | None = None  # from the user's source, where notebooks were converted
+
+
+class RecipeRevised(Body, frozen=True, kw_only=True):
+    """A change to how the experiment is run that is no repair of the repository."""
+
+    recipe: Recipe
+    reason: str
 
 
 class Reproduced(Body, frozen=True, kw_only=True):
@@ -105,6 +114,12 @@ class SmokeFailureExcused(Body, frozen=True, kw_only=True):
     run: str
 
 
+class RecipeApproved(Body, frozen=True, kw_only=True):
+    """The coder has read the smoke run and has nothing more to repair before full runs."""
+
+    smoke_run: str
+
+
 class PatchesWritten(Body, frozen=True, kw_only=True):
     patches: tuple[Patch, ...]
 
@@ -135,6 +150,7 @@ class SamplingStopped(Body, frozen=True, kw_only=True):
 class EnvironmentBuilt(Body, frozen=True, kw_only=True):
     python: str
     pins: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # departures from what was asked for
 
 
 class RunStarted(Body, frozen=True, kw_only=True):
@@ -155,6 +171,8 @@ class RunFinished(Body, frozen=True, kw_only=True):
     fingerprint: str | None = None  # of the trained parameters, where the probe saw them
     loaded: tuple[str, ...] = ()  # the worktree's source files that ran
     written: tuple[str, ...] = ()  # the worktree's files that it made or changed
+    read: tuple[str, ...] = ()  # from a smoke run: the worktree's other files that it opened to read
+    fetched: BlobId | None = None  # from a preparation run: an archive of the files that it added
     modules: BlobId | None = None  # from a cold run: third-party modules that a warm start may import
     trace: BlobId | None = None  # from a smoke run
 

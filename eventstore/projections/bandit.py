@@ -20,6 +20,7 @@ class Trial:
     patch: str
     seed: int
     purpose: Purpose
+    informed_by: int = 0  # how many of the first trials' results went into choosing it
     result: RunFinished | None = None  # None while in flight
     value: float | None = None  # None in flight, and where the run failed, diverged or gave no metric
 
@@ -37,7 +38,7 @@ class Bandit:
             case PatchesWritten():
                 self.priors |= {patch.id: patch.prior for patch in body.patches}
             case RunRequested():
-                self.trials[body.run] = Trial(body.patch, body.seed, body.purpose)
+                self.trials[body.run] = Trial(body.patch, body.seed, body.purpose, body.informed_by)
             case RunFinished() if body.run in self.trials:
                 self.trials[body.run].result = body
                 self._score(self.trials[body.run])

@@ -1,0 +1,76 @@
+"""What a reader must know about a finding, beyond its numbers."""
+
+from math import ceil
+
+from knockout.agents.statistics.arms import Arm, patched_file
+from knockout.agents.statistics.evidence import Evidence
+from knockout.eventstore.projections.bandit import Trial
+from knockout.eventstore.projections.study import Study
+
+SEEDS_TO_COLLAPSE = 3
+RUNS_TO_CONFIRM = 4  # two fresh seeds, of the patch and of the baseline
+TOO_MANY_RUNS = 1000
+
+
+def note(study: Study, evidence: Evidence, patch: str) -> str:
+    arm = evidence.arms[patch]
+    match arm.state:
+        case "untried":
+            return f"Not run yet. About {1 + RUNS_TO_CONFIRM} more runs would decide a large effect."
+        case "inert":
+            return "The patched code ran, and gave the same outputs as the baseline on the same seed."
+        case "not-loaded":
+            return f"The run never loaded the patched {patched_file(study, patch)}, so it is no evidence."
+        case "breaks":
+            return _losses(study, arm)
+    sentences = []
+    if collapsed(evidence, patch):
+        score = next(iter(arm.values.values()))
+        sentences.append(f"It collapsed: every seed scored {score:g}, as a constant predictor would.")
+    if arm.lost:
+        sentences.append(f"{_losses(study, arm)} The effect is that of the other seeds.")
+    if evidence.verdict(patch) == "unresolved" and not arm.unstable:
+        sentences.append(_runs_to_decide(evidence, evidence.rows[patch]))
+    return " ".join(sentences)
+
+
+def collapsed(evidence: Evidence, patch: str) -> bool:
+    """One score on every seed, outside the range over which the baseline varies."""
+    values, baseline = evidence.arms[patch].values.values(), evidence.baseline.values.values()
+    if len(values) < SEEDS_TO_COLLAPSE or min(values) < max(values):
+        return False
+    row = evidence.rows[patch]
+    return min(baseline) < max(baseline) and bool(evidence.size[row] > 2 * evidence.effects.margin[row])
+
+
+def _losses(study: Study, arm: Arm) -> str:
+    seeds: dict[str, list[str]] = {}
+    for trial in arm.lost:
+        seeds.setdefault(_cause(study, trial), []).append(str(trial.seed))
+    return " ".join(
+        f"Seed{'s' * (len(each) > 1)} {', '.join(each)} {cause.rstrip('.')}." for cause, each in seeds.items()
+    )
+
+
+def _cause(study: Study, trial: Trial) -> str:
+    assert trial.result is not None
+    if trial.result.failure:
+        return f"failed ({trial.result.failure.kind}): {trial.result.failure.message}"
+    if any(reading.name == study.bandit.metric for reading in trial.result.readings):
+        return f"diverged: {study.bandit.metric} was not a finite number"
+    return f"gave no {study.bandit.metric}"
+
+
+def _runs_to_decide(evidence: Evidence, row: int) -> str:
+    """Supposing that the effect stays where it is, and the interval shrinks as the root of the runs."""
+    effects = evidence.effects
+    if not effects.freedom[row]:
+        return f"One seed says nothing of the noise. About {RUNS_TO_CONFIRM} more runs would measure it."
+    gap, margin = abs(evidence.size[row] - evidence.tolerance), effects.margin[row]
+    if margin * margin * effects.runs[row] >= TOO_MANY_RUNS * gap * gap:
+        return f"It is too near the tolerance for this noise: over {TOO_MANY_RUNS} more runs would decide it."
+    seeds = ceil(effects.runs[row] * (margin / gap) ** 2)
+    runs = max(seeds - int(effects.runs[row]), 1) + max(seeds - len(evidence.baseline.values), 0)
+    if evidence.size[row] > evidence.tolerance and not evidence.confirmed[row]:
+        runs = max(runs, RUNS_TO_CONFIRM)
+    return f"About {runs} more run{'s' * (runs > 1)} would decide it."

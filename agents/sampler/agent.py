@@ -1,0 +1,43 @@
+"""The sampler: which patch and seed to run next, and when to stop."""
+
+from knockout.agents.sampler import budget
+from knockout.agents.sampler.policies import POLICIES
+from knockout.agents.sampler.schedule import Schedule
+from knockout.agents.workspace import Workspace
+from knockout.eventstore.projections.study import Study
+from knockout.schemas.events import Body, CostEstimated, QuestionAsked, SamplingStopped, StudyEnded
+
+HOUR = 3600
+COST = "cost"  # the question's key
+
+
+def decide(study: Study, workspace: Workspace) -> list[Body]:
+    settings = study.settings
+    if study.status != "running" or settings.goal == "reproduce" or study.bandit.stopped:
+        return []
+    if not study.reproduced or not study.graph.written:
+        return []
+    if settings.sampler not in POLICIES:
+        reason = f"There is no sampler {settings.sampler!r}. Choose from: {', '.join(POLICIES)}."
+        return [StudyEnded(status="failed", reason=reason)]
+    if study.estimate:
+        return _proceed(study, study.estimate)
+    estimate = budget.estimate(study)
+    return [estimate, *_proceed(study, estimate)]
+
+
+def _proceed(study: Study, estimate: CostEstimated) -> list[Body]:
+    if study.settings.goal == "plan":
+        return [SamplingStopped(reason="only a plan was asked for")]
+    if estimate.seconds > HOUR:
+        cost = f"up to {estimate.seconds / HOUR:.1f} hours ({estimate.runs} runs in all)"
+        if COST not in study.questions:
+            return [
+                QuestionAsked(key=COST, text=f"This study may take {cost}. Go on?", choices=("yes", "no"))
+            ]
+        if COST not in study.answers:
+            return []
+        if study.answers[COST] == "no":
+            reason = f"The study may take {cost}. To spend less, run `knockout resume` with `--budget 30m`."
+            return [StudyEnded(status="interrupted", reason=reason)]
+    return Schedule(study, POLICIES[study.settings.sampler]).extend()

@@ -1,0 +1,135 @@
+"""The order of a study's runs: screen every patch, explore, confirm the leaders, and explore again.
+
+Each request follows from the results of a fixed prefix of the earlier requests. Later ones count as in
+flight even when they are done, so the order in which results arrive changes nothing.
+"""
+
+from itertools import count
+
+from msgspec.structs import replace
+
+from knockout.agents.requests import request_run
+from knockout.agents.sampler import budget
+from knockout.agents.sampler.outlook import FEWEST_SEEDS, Outlook
+from knockout.agents.sampler.policies import Policy
+from knockout.agents.statistics.confirmation import allowance
+from knockout.agents.statistics.evidence import Evidence
+from knockout.eventstore.projections.bandit import Trial
+from knockout.eventstore.projections.study import Study
+from knockout.schemas.events import Body, ConfirmationPlanned, SamplingStopped
+from knockout.schemas.runs import BASELINE, Purpose
+
+SMALLEST_CONFIRMATION = 2 * FEWEST_SEEDS  # one patch and the baseline
+
+
+class Schedule:
+    def __init__(self, study: Study, policy: Policy) -> None:
+        self.study, self.policy = study, policy
+        self.trials = list(study.bandit.trials.values())
+        self.plans = list(study.bandit.confirmations)
+        self.said: list[Body] = []
+        self.known = 0
+
+    def extend(self) -> list[Body]:
+        """Everything that the results so far allow."""
+        assert self.study.reproduced is not None
+        finished = next((i for i, trial in enumerate(self.trials) if not trial.result), len(self.trials))
+        # Twice the workers, so that one slow run does not leave the others idle.
+        lag = 2 * (self.study.settings.jobs - 1)
+        self.known = max(self.trials[-1].informed_by, len(self.study.reproduced.runs))
+        while (known := max(self.known, len(self.trials) - lag)) <= finished:
+            self.known, before = known, len(self.said)
+            evidence = Evidence(self.study, self.trials, self.plans, known)
+            room = budget.room(self.study, self.trials)
+            if room:
+                self._step(evidence, room)
+            if len(self.said) == before:
+                if known == len(self.trials):
+                    return [SamplingStopped(reason=_reason(evidence, room))]
+                self.known += 1
+        return self.said
+
+    def _step(self, evidence: Evidence, room: int) -> None:
+        depth = budget.depth(self.study, len(self.trials) + room)
+        outlook = Outlook(self.study, evidence, depth, allowance(len(self.plans)))
+        in_flight = {trial.purpose for trial in self.trials[self.known :]}
+        leaders = {} if "confirm" in in_flight else outlook.seeds_to_confirm()
+        reserve = _cost(_affordable(leaders, room))
+        untried = [patch for patch, arm in evidence.arms.items() if not arm.trials]
+        if untried or "screen" in in_flight:
+            reserve = max(reserve, self._reserve_for_unseen_leaders(room))
+
+        if untried and "screen" not in in_flight and room > reserve:
+            self._screen(evidence, untried, room - reserve)
+        elif evidence.rows and room > reserve and (scores := self.policy(outlook)):
+            self._explore(evidence, scores, room - reserve)
+        elif "screen" not in in_flight and len(self.trials) - self.known < self.study.settings.jobs:
+            if chosen := _affordable(leaders, room):
+                self._confirm(chosen, outlook.alpha)
+            elif untried and not in_flight:
+                self._screen(evidence, untried, room)
+
+    def _reserve_for_unseen_leaders(self, room: int) -> int:
+        if room <= SMALLEST_CONFIRMATION:
+            return room if len(self.trials) > self.known else 0
+        return max(SMALLEST_CONFIRMATION, min(room // 3, FEWEST_SEEDS * (self.study.settings.top + 1)))
+
+    def _screen(self, evidence: Evidence, untried: list[str], room: int) -> None:
+        priors = self.study.bandit.priors
+        waiting = {patch: priors[patch] for patch in sorted(untried, key=lambda patch: -priors[patch])}
+        for patch in list(waiting)[:room]:
+            self._request("screen", patch, min(evidence.baseline.values), dict(waiting))
+            del waiting[patch]
+
+    def _explore(self, evidence: Evidence, scores: dict[str, float], room: int) -> None:
+        patch = max(scores, key=scores.__getitem__)
+        arm, baseline = evidence.arms[patch], evidence.baseline
+        # Every effect carries the baseline's error, so it keeps two seeds ahead of any patch.
+        if len(baseline.trials) <= len(arm.trials) + 2 and room > 1:
+            self._request("baseline", BASELINE, max(baseline.trials) + 1)
+        seed = next(seed for seed in count() if seed not in arm.trials)
+        self._request("explore", patch, seed, {each: round(score, 6) for each, score in scores.items()})
+
+    def _confirm(self, chosen: dict[str, int], alpha: float) -> None:
+        first = max(trial.seed for trial in self.trials) + 1
+        seeds = tuple(range(first, first + max(chosen.values())))
+        self.plans.append(ConfirmationPlanned(patches=tuple(chosen), seeds=seeds, alpha=alpha))
+        self.said.append(self.plans[-1])
+        for patch, number in {BASELINE: len(seeds), **chosen}.items():
+            for seed in seeds[:number]:
+                self._request("confirm", patch, seed)
+
+    def _request(
+        self, purpose: Purpose, patch: str, seed: int, scores: dict[str, float] | None = None
+    ) -> None:
+        request = request_run(self.study, purpose, seed, patch=patch, scores=scores)
+        self.said.append(replace(request, informed_by=self.known))
+        self.trials.append(Trial(patch, seed, purpose, self.known))
+
+
+def _cost(seeds: dict[str, int]) -> int:
+    """The runs in a confirmation, with the baseline's."""
+    return sum(seeds.values()) + max(seeds.values(), default=0)
+
+
+def _affordable(leaders: dict[str, int], room: int) -> dict[str, int]:
+    """The confirmation that fits: a seed fewer for each if need be, and then without the smallest."""
+    if _cost(leaders) <= room:
+        return leaders
+    chosen: dict[str, int] = {}
+    for patch, seeds in leaders.items():
+        chosen[patch] = max(FEWEST_SEEDS, min(seeds - 1, room // 2))
+        if _cost(chosen) > room:
+            del chosen[patch]
+            break
+    return chosen
+
+
+def _reason(evidence: Evidence, room: int) -> str:
+    if not evidence.arms:
+        return "there is no patch to run"
+    if all(evidence.verdict(patch) != "unresolved" for patch in evidence.arms):
+        return "every verdict is settled"
+    if room < SMALLEST_CONFIRMATION:
+        return "the budget is spent"
+    return "no affordable run is likely to settle a verdict or change the leaders"
