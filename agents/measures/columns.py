@@ -27,6 +27,11 @@ class Header:
                 return cls(divider, tuple(columns)) if telling and not numeric else None
         return None
 
+    @property
+    def per_class(self) -> bool:
+        """Whether this is scikit-learn's classification report."""
+        return "support" in self.columns
+
     def read(self, line: str) -> list[Named]:
         """A row's values, or nothing where the line is no row of this table."""
         if re.search(r"[^\W\d] ?[:=]", line):
@@ -37,11 +42,12 @@ class Header:
         label = [
             word for cell, value in zip(cells, values, strict=True) if not value for word in words_of(cell)
         ]
-        if "support" in self.columns and "avg" not in label:
-            label = ["class"]  # one class's row in scikit-learn's report
         row_names_measure = meaning_of(" ".join(label)).measure
-        if row_names_measure and (sum(map(bool, values)) == 1 or self.divider is _DIVIDERS[-1]):
+        single = sum(map(bool, values)) == 1
+        if row_names_measure and (single or self.per_class or self.divider is _DIVIDERS[-1]):
             return []  # a name and its value, which read as any other line does
+        if self.per_class and "avg" not in label:
+            label = ["class"]
         return [
             Named(name, to_number(value[1]), bool(value[2] or value[3] or "%" in column))
             for column, value in zip(reversed(self.columns), reversed(values), strict=False)

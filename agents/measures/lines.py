@@ -65,12 +65,11 @@ def to_number(text: str) -> float | None:
 
 def name_from(words: Iterable[str]) -> str:
     """The split first, then the last few words that are telling and the same in every run."""
-    words = list(words)
-    if "average precision" not in " ".join(words):
-        words = list(dict.fromkeys(words))
-    kept = [word for word in words if word not in FILLER and not _UNSTABLE.fullmatch(word)]
+    kept = [word for word in dict.fromkeys(words) if word not in FILLER and not _UNSTABLE.fullmatch(word)]
     splits = [word for word in kept if word in SPLITS]
-    return " ".join(splits[-1:] + [word for word in kept if word not in SPLITS][-_MOST_WORDS:])
+    rest = [word for word in kept if word not in SPLITS][-_MOST_WORDS:]
+    lead = int(rest[:1] in (["final"], ["best"]))
+    return " ".join(rest[:lead] + splits[-1:] + rest[lead:])
 
 
 def without_noise(line: str) -> str:
@@ -104,6 +103,8 @@ class _Line:
 
     def add(self, word: str) -> None:
         words = words_of(word)
+        if len(words) == 2 and words[0] in COUNTERS and words[1].isdigit():
+            return
         if words and words[0] in SPLITS and set(words[1:]) <= FILLER:
             self.split = words[0]
         self.label += words

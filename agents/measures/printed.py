@@ -24,7 +24,7 @@ _LONGEST_QUOTE = 200
 _MODEL_HEADINGS = tuple(
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        r"\W*(?:training|initiali[sz](?:ed|ing)|fitting|running|evaluating) (?:the |an? )?([\w+-]+) model\b.*",
+        r"\W*(?:training|initiali[sz]\w+|fitting|running|evaluating) (?:the |an? )?([\w+-]+) model\b.*",
         r"\W*(?:model|method|classifier|architecture) ?[:=] ?([\w+-]+)\W*",
         r"\W*(?:training|fitting|running|results for) (?:model )?((?-i:[A-Z])[\w+-]*)\W*",
         r" *[-=*#]{2,} *([a-z][\w+-]*) *[-=*#]{2,} *",
@@ -92,7 +92,7 @@ class _Page:
         values = self.header.read(line) if self.header else []
         if not values:
             values = list(read_line(line))
-            if not values or "support" not in (self.header.columns if self.header else ()):
+            if not values or not (self.header and self.header.per_class):
                 self.header = None if values else Header.parse(line)
         if self._model_heading(line) or not values:
             self._split_heading(line)

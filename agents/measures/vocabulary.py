@@ -134,7 +134,7 @@ def join_cutoffs(text: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
-    words = []
+    words: list[str] = []
     for word in _WORD.findall(join_cutoffs(text)):
         parts = _CAMEL.sub(" ", word).lower().split()
         compound = word.lower().partition("@")[0] not in KNOWN and not KNOWN.isdisjoint(parts)
@@ -187,11 +187,6 @@ def meaning_of(name: str) -> Meaning:
     )
 
 
-def measures_in(text: str) -> set[Measure]:
-    words, _ = _without_cutoff(words_of(text))
-    return {measure for measure, _, _ in _mentions(words)}
-
-
 def _without_cutoff(words: Sequence[str]) -> tuple[list[str], str | None]:
     kept, cutoff = [], None
     for word in words:
@@ -204,7 +199,9 @@ def _without_cutoff(words: Sequence[str]) -> tuple[list[str], str | None]:
     return kept, cutoff
 
 
-def _mentions(words: Sequence[str]) -> list[tuple[Measure, int, int]]:
+def mentions(words: Sequence[str]) -> list[tuple[Measure, int, int]]:
+    """Each measure named, with the span of its words."""
+    words = [word.partition("@")[0] for word in words]
     found, start = [], 0
     while start < len(words):
         ends = range(min(start + 4, len(words)), start, -1)
@@ -217,6 +214,6 @@ def _mentions(words: Sequence[str]) -> list[tuple[Measure, int, int]]:
 
 def _find_measure(words: Sequence[str]) -> tuple[Measure | None, int, int]:
     """The last one named, as "dice loss" is a loss; but "accuracy score" is an accuracy."""
-    found = _mentions(words)
+    found = mentions(words)
     specific = [each for each in found if each[0].name != "score"] or found
     return specific[-1] if specific else (None, 0, 0)

@@ -1,21 +1,93 @@
 """The baseline, held against what its authors claim."""
 
+from dataclasses import dataclass
 from statistics import fmean, stdev
 
+from msgspec.structs import replace
+
+from knockout.agents.planner.claims.blocks import blocks_of
+from knockout.agents.planner.claims.commands import Invocation, invocations
+from knockout.agents.planner.claims.departures import departures
+from knockout.agents.planner.claims.documents import Document, UnreadableError, read_document, readmes
+from knockout.agents.planner.claims.matching import Fit, Matcher
+from knockout.agents.planner.claims.search import Search, stored_results
+from knockout.agents.planner.claims.subject import subject_of
+from knockout.agents.planner.claims.verdict import compare, in_units
+from knockout.agents.planner.metrics import meaning_of_reading
+from knockout.agents.programs.program import Repository
+from knockout.agents.programs.shell import Files, folder_of, python_steps
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.findings import Baseline, Metric
+from knockout.schemas.recipe import Recipe
 from knockout.schemas.runs import Reading
 
 
 def judge_baseline(
     study: Study, workspace: Workspace, metric: Metric, reading: Reading, values: dict[int, float]
 ) -> Baseline:
-    return Baseline(
+    """`values` are the metric's by seed, and `reading` is that of any one of those runs."""
+    baseline = Baseline(
         metric=metric.name,
         higher_is_better=metric.higher_is_better,
         mean=fmean(values.values()),
         sd=stdev(values.values()) if len(values) > 1 else None,
         values=values,
-        reason="Claims were not looked for.",
     )
+    assert study.recipe, "a baseline is judged after it has run"
+    experiment = _Experiment.of(study.recipe, workspace.files(study.recipe.revision))
+    search = Search(experiment.matcher(study.source.name, reading), experiment.invocations)
+    fit = _from_paper(study, workspace, search) or experiment.own_claim(
+        search, workspace.files(study.source.revision), metric.name
+    )
+    if fit is None:
+        reason = " ".join([f"No claim about {metric.name} was found for this experiment.", *search.doubts])
+        return replace(baseline, reason=reason)
+    figure = in_units(fit.claim.figure, fit.claim.meaning.measure, baseline.mean, reading.percent)
+    baseline = replace(baseline, claim=figure.value, claim_source=fit.claim.source)
+    repairs = study.repaired[-1].repairs if study.repaired else ()
+    changes = [
+        f"a repair changed the experiment ({each.reason})"
+        for each in repairs
+        if each.kind == "experiment-changed"
+    ]
+    changes += search.departures(fit.claimed)
+    if changes:
+        return replace(baseline, verdict="not-comparable", reason=f"Not compared, as {'; '.join(changes)}.")
+    verdict, reason = compare(baseline, figure, study.settings.tolerance)
+    return replace(baseline, verdict=verdict, reason=reason)
+
+
+def _from_paper(study: Study, workspace: Workspace, search: Search) -> Fit | None:
+    paper = study.settings.paper
+    try:
+        return search.best_in(read_document(paper.name, workspace.load(paper.content))) if paper else None
+    except UnreadableError as error:
+        search.doubts.append(f"{error}.")
+        return None
+
+
+@dataclass(frozen=True)
+class _Experiment:
+    readmes: list[Document]  # the nearest first
+    invocations: list[Invocation]
+
+    @classmethod
+    def of(cls, recipe: Recipe, files: Files) -> "_Experiment":
+        scripts = [step.file(files) or "" for step in python_steps(recipe.command, recipe.folder, files)]
+        documents = readmes(files, [*map(folder_of, reversed(scripts)), recipe.folder, "."])
+        return cls(documents, invocations(recipe, Repository(files), documents))
+
+    def matcher(self, project: str, reading: Reading) -> Matcher:
+        meaning = meaning_of_reading(reading)
+        openings = [block for readme in self.readmes[:1] for block in blocks_of(readme)[:1]]
+        titles = [title for block in openings for title in block.headings[-1:]]
+        text = "\n".join(line for readme in self.readmes for line in readme.lines)
+        subject = subject_of(self.invocations, meaning.others, [project, *titles], text)
+        return Matcher(subject, meaning, final=reading.count == 1)
+
+    def own_claim(self, search: Search, source: Files, name: str) -> Fit | None:
+        """A README's table, or else a notebook's stored output, or else a README's words."""
+        written = next(filter(None, map(search.best_in, self.readmes)), None)
+        stored = next(stored_results(self.invocations, source, name), None)
+        return Fit(stored) if stored and not (written and written.claim.kind == "table") else written
