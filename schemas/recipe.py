@@ -21,18 +21,22 @@ class Mount(Struct, frozen=True):
 
 
 class Data(Struct, frozen=True):
-    """Large files and folders, which runs see read-only where they lie."""
+    """What git does not hold: large files and folders, seen read-only where they lie, and empty folders."""
 
     mounts: tuple[Mount, ...] = ()
+    empty_folders: tuple[str, ...] = ()
 
 
 class Environment(Struct, frozen=True, kw_only=True):
     """An interpreter to use as it is, or what to build one from."""
 
     interpreter: str | None = None
-    python: str | None = None  # "3.8"; None leaves the choice to the executor
+    python: str | None = None  # preferred, "3.8", or allowed, ">=3.9"; None leaves it to the executor
     requirements: tuple[str, ...] = ()
     as_of: str | None = None  # ISO date: no release newer than this
+    preferences: tuple[str, ...] = ()  # name==version, followed where the package is needed and it fits
+    # "dated" takes a newer torch to get a CPU build; "latest" ignores the date and exact pins
+    versions: Literal["dated", "strictly-dated", "latest"] = "dated"
 
 
 class Recipe(Struct, frozen=True, kw_only=True):

@@ -1,0 +1,107 @@
+"""The target's own Python environment: built once, cached, and apart from Knockout's."""
+
+import datetime
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from knockout.schemas.recipe import Environment
+from knockout.services.cache import cache_folder
+from knockout.services.executor.environment import cpu_torch
+from knockout.services.executor.environment.errors import EnvironmentFailed
+from knockout.services.executor.environment.installer import (
+    BuildFailed,
+    Installer,
+    Unsatisfiable,
+    scratch_folder,
+)
+from knockout.services.executor.environment.interpreter import Interpreter, inspect
+from knockout.services.executor.environment.notes import departures
+from knockout.services.executor.environment.resolver import Resolver
+from knockout.services.executor.environment.search import Search
+from knockout.services.executor.environment.sources import Sources, read_sources
+from knockout.services.executor.environment.store import assemble, digest
+from knockout.services.executor.sandbox import Sandbox
+
+__all__ = ["EnvironmentFailed", "Interpreter", "provide"]
+
+
+def provide(spec: Environment, sandbox: Sandbox) -> Interpreter:
+    """Blocks until the environment exists. Threads and processes may ask for the same one at once."""
+    if spec.interpreter:
+        return inspect(spec.interpreter)
+    sources = read_sources()
+    key = digest(msgspec.to_builtins(spec), sources.identity(), cpu_torch.is_wanted())
+    record = cache_folder("environments/specs") / f"{key}.json"
+    with FileLock(cache_folder("environments/locks") / record.name):
+        if (known := _recall(record)) is not None:
+            return known
+        try:
+            interpreter = _build(spec, sandbox, sources)
+        except OSError as error:
+            raise EnvironmentFailed(f"The environment could not be written: {error}") from error
+        draft = record.with_suffix(".draft")
+        draft.write_bytes(msgspec.json.encode(interpreter, enc_hook=str))
+        draft.replace(record)
+        return interpreter
+
+
+def _recall(record: Path) -> Interpreter | None:
+    try:
+        known = msgspec.json.decode(
+            record.read_bytes(), type=Interpreter, dec_hook=lambda _, text: Path(text)
+        )
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+    return known if known.executable.exists() else None
+
+
+def _build(spec: Environment, sandbox: Sandbox, sources: Sources) -> Interpreter:
+    requirements = tuple(_requirement(text, sources) for text in spec.requirements)
+    spec = msgspec.structs.replace(spec, as_of=spec.as_of and _day(spec.as_of))
+    installer = Installer(sandbox, sources)
+    with scratch_folder() as scratch:
+        resolver = Resolver(installer, scratch, inspect(str(Path(sys.executable).resolve())))
+        unbuilt: list[BuildFailed] = []
+        while True:
+            try:
+                solution = Search(spec, requirements, resolver).best()
+            except Unsatisfiable as failure:
+                raise (unbuilt[0] if unbuilt else failure) from None
+            try:
+                return replace(assemble(solution, installer), notes=departures(spec, requirements, solution))
+            except BuildFailed as failure:
+                if failure.package in resolver.wheels_only:
+                    raise
+                resolver.wheels_only.add(failure.package)
+                unbuilt.append(failure)
+
+
+def _requirement(text: str, sources: Sources) -> Requirement:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        raise EnvironmentFailed(sources.redact(f"{text!r} is not a valid requirement.")) from None
+    requirement.name = canonicalize_name(requirement.name)
+    if requirement.url and not requirement.url.startswith(
+        ("https://", "http://", "git+https://", "git+http://")
+    ):
+        raise EnvironmentFailed(
+            sources.redact(
+                f"{requirement.name} comes only from {requirement.url}, and packages are fetched over HTTP(S) only. "
+                "Give an https:// address for it, or pass --python with an environment that has it."
+            )
+        )
+    return requirement
+
+
+def _day(date: str) -> str:
+    try:
+        return datetime.datetime.fromisoformat(date).date().isoformat()
+    except ValueError:
+        raise EnvironmentFailed(f"{date!r} is not a date such as 2021-04-13.") from None

@@ -1,0 +1,167 @@
+"""Looks for a Python and releases that meet a specification, departing from it as little as it can."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from knockout.schemas.recipe import Environment
+from knockout.services.executor.environment import cpu_torch, pythons
+from knockout.services.executor.environment.bounds import is_pinned, loosenings, with_bounds
+from knockout.services.executor.environment.errors import EnvironmentFailed
+from knockout.services.executor.environment.installer import Unsatisfiable
+from knockout.services.executor.environment.interpreter import Interpreter
+from knockout.services.executor.environment.resolver import Problem, Releases, Resolver
+
+
+@dataclass(frozen=True)
+class Solution:
+    python: Interpreter
+    problem: Problem
+    releases: Releases
+
+
+class Search:
+    def __init__(self, spec: Environment, requirements: tuple[Requirement, ...], resolver: Resolver) -> None:
+        self._spec, self._resolver = spec, resolver
+        self._obtain = cache(pythons.obtain)
+        self._failures: list[EnvironmentFailed] = []
+        self._wheels = cpu_torch.local_wheels(resolver.installer.sources) if cpu_torch.is_wanted() else []
+        self._asked = Problem(
+            series="", date=spec.as_of, requirements=requirements, preferences=spec.preferences
+        )
+        if spec.versions == "latest":
+            unpinned = tuple(with_bounds(each, "") if is_pinned(each) else each for each in requirements)
+            self._asked = Problem(series="", date=None, requirements=unpinned)
+        elif spec.versions == "strictly-dated":  # a local file has no date, so it would pass for any
+            excluded = tuple(f"torch!={wheel.version}" for wheel in self._wheels)
+            self._asked, self._wheels = replace(self._asked, constraints=excluded), []
+
+    def best(self) -> Solution:
+        names_torch = any(each.name == "torch" for each in self._asked.requirements)
+        if names_torch and (solution := self._with_local_torch()):
+            return solution
+        solution = next(filter(None, map(self._solve, self._problems())), None)
+        if solution is None:
+            raise self._failures[0]
+        if "torch" not in solution.releases or not cpu_torch.is_wanted():
+            return solution
+        return (
+            self._with_cpu_builds(solution) or (None if names_torch else self._with_local_torch()) or solution
+        )
+
+    def _problems(self) -> Iterator[Problem]:
+        """At the date, then at the first date that each Python had wheels, then with no date."""
+        date = self._asked.date
+        order = pythons.candidates(self._spec.python, date)
+        rounds: list[list[tuple[str, str | None]]] = [[(series, date) for series in order]]
+        if date is not None:
+            rounds.append([(series, day) for series, day in pythons.SUPPORTED_FROM.items() if day > date])
+            rounds.append([(series, None) for series in order])
+        for choices in rounds:
+            loosened = []
+            for series, day in choices:
+                try:
+                    problem = self._resolver.loosened_to_wheels(replace(self._asked, series=series, date=day))
+                except Unsatisfiable as failure:
+                    self._failures.append(failure)
+                    continue
+                if problem.requirements == self._asked.requirements:
+                    yield problem
+                else:
+                    loosened.append(problem)
+            yield from sorted(loosened, key=self._distance)
+
+    def _distance(self, problem: Problem) -> int:
+        pairs = zip(self._asked.requirements, problem.requirements, strict=True)
+        return sum(loosenings(asked).index(given) for asked, given in pairs)
+
+    def _solve(self, problem: Problem) -> Solution | None:
+        python = self._obtain(problem.series)
+        if python is None:
+            message = f"Python {problem.series} is not on this machine, and conda-forge did not supply it."
+            self._failures.append(EnvironmentFailed(message))
+            return None
+        try:
+            return Solution(python, problem, self._resolver.solve(problem, python))
+        except Unsatisfiable as failure:
+            self._failures.insert(sum(isinstance(each, Unsatisfiable) for each in self._failures), failure)
+            return None
+
+    def _with_cpu_builds(self, solution: Solution) -> Solution | None:
+        """The same versions, built without CUDA."""
+        family = [solution.releases[name] for name in cpu_torch.FAMILY[:3] if name in solution.releases]
+        builds = {
+            each.name: f"{each.name}=={Version(each.version).public}+cpu" for each in family if each.version
+        }
+        others = [each for each in solution.releases.values() if each.name not in builds]
+        problem = replace(
+            solution.problem,
+            requirements=(
+                *(with_bounds(each, "") for each in solution.problem.requirements if each.name not in builds),
+                *map(Requirement, builds.values()),
+            ),
+            constraints=tuple(each.requirement for each in others if not each.address),
+            undated=frozenset(solution.releases),
+            links=cpu_torch.makers_pages(self._resolver.installer.sources, list(builds)),
+        )
+        with suppress(EnvironmentFailed):
+            return Solution(solution.python, problem, self._resolver.compile(problem, solution.python))
+        return None
+
+    def _with_local_torch(self) -> Solution | None:
+        """A CPU build that is at hand, with the rest as near to the date as its Python allows."""
+        for wheel in self._wheels:
+            with suppress(Unsatisfiable):
+                solution = self._solve(self._around(wheel))
+                if solution and _is_one_build(solution.releases):
+                    return solution
+        self._failures.clear()
+        return None
+
+    def _around(self, wheel: cpu_torch.LocalWheel) -> Problem:
+        asked = self._asked
+        date = asked.date and max(asked.date, pythons.SUPPORTED_FROM.get(wheel.series, asked.date))
+        problem = replace(
+            asked,
+            series=wheel.series,
+            date=date,
+            requirements=(
+                *(each for each in asked.requirements if each.name != "torch"),
+                Requirement("torch"),
+            ),
+            constraints=(f"torch=={wheel.version}",),
+            preferences=asked.preferences if date == asked.date else (),
+        )
+        too_new = [
+            each for each in wheel.requirements() if each.specifier and not self._exists(each, problem)
+        ]
+        # Each of these gets the oldest release that torch accepts.
+        floors = [
+            f"{each.name}<={bound.version}"
+            for each in too_new
+            for bound in each.specifier
+            if bound.operator == ">="
+        ]
+        undated = frozenset(each.name for each in too_new)
+        return self._resolver.loosened_to_wheels(
+            replace(problem, undated=undated, constraints=(*problem.constraints, *floors))
+        )
+
+    def _exists(self, requirement: Requirement, problem: Problem) -> bool:
+        with suppress(Unsatisfiable):
+            self._resolver.compile(
+                replace(problem, requirements=(requirement,)), self._resolver.own_python, "--no-deps"
+            )
+            return True
+        return False
+
+
+def _is_one_build(releases: Releases) -> bool:
+    """The index's torchvision does not load beside another build of torch."""
+    return all(
+        (releases[name].version or "").endswith("+cpu") for name in cpu_torch.FAMILY if name in releases
+    )
