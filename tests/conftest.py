@@ -4,6 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from knockout.eventstore.bus.embedded import EmbeddedBus
+from knockout.eventstore.bus.jetstream import JetStreamBus
+from knockout.services.nats_server import find_nats_server, private_server
+
 
 @pytest.fixture(scope="session")
 def torch_python():
@@ -11,3 +15,18 @@ def torch_python():
     path = Path(os.environ.get("KNOCKOUT_TEST_PYTHON") or Path(sys.prefix).parent / ".tools/torch/bin/python")
     assert path.exists(), f"{path} is missing: run `make test`"
     return str(path)
+
+
+@pytest.fixture
+async def nats_url():
+    program = find_nats_server()
+    assert program, "nats-server is missing: run `make test`"
+    async with private_server(program) as url:
+        yield url
+
+
+@pytest.fixture(params=["embedded", "jetstream"])
+async def bus(request, nats_url):
+    opened = EmbeddedBus() if request.param == "embedded" else await JetStreamBus.connect(nats_url)
+    yield opened
+    await opened.close()

@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from knockout.eventstore.codec import unwrap
 from knockout.eventstore.projections.bandit import Bandit
 from knockout.eventstore.projections.graph import Graph
 from knockout.schemas import events as e
 from knockout.schemas.envelope import Event
-from knockout.schemas.recipe import Recipe
+from knockout.schemas.findings import Baseline
+from knockout.schemas.recipe import BlobId, Recipe, Repair
 from knockout.schemas.request import Settings, Source, Status
 
 
@@ -29,12 +32,15 @@ class Study:
     seq: int = 0
     head_hash: str = ""
     elapsed: float = 0.0  # seconds, without the time spent stopped or waiting for an answer
+    last_said: dict[str, int] = field(default_factory=dict)  # sequence number, by service
+    resumed_at: int = 0
     status: Status = "running"
     reason: str | None = None
     plan: e.ExperimentPlanned | None = None
     recipe: Recipe | None = None  # the one being tried, or the one that reproduced
     repaired: list[e.Repaired] = field(default_factory=list)  # every attempt; the last is in force
-    excused: set[str] = field(default_factory=set)
+    excused: set[str] = field(default_factory=set)  # smoke runs, as is the next
+    approved: set[str] = field(default_factory=set)
     environment: e.EnvironmentBuilt | None = None
     runs: dict[str, Run] = field(default_factory=dict)  # in the order requested
     questions: dict[str, e.QuestionAsked] = field(default_factory=dict)
@@ -64,6 +70,7 @@ class Study:
         if not isinstance(body, e.StudyResumed | e.QuestionAnswered):
             self.elapsed += max(0.0, (event.time - self.time).total_seconds())
         self.seq, self.head_hash, self.time = event.seq, event.hash, max(self.time, event.time)
+        self.last_said[event.service] = event.seq
         if body is not None:
             self.absorb(body)
 
@@ -73,7 +80,9 @@ class Study:
         match body:
             case e.StudyResumed():
                 self.settings, self.status, self.reason = body.settings, "running", None
-                self.estimate = self.conclusion = self.ranking = None
+                self.resumed_at = self.seq
+                self.estimate = self.conclusion = None
+                self.ranking = self.ranking and replace(self.ranking, final=False)
                 self.questions, self.answers = {}, {}
                 for run in self.runs.values():
                     run.started = run.result is not None
@@ -88,6 +97,10 @@ class Study:
             case e.Repaired():
                 self.repaired.append(body)
                 self.recipe = body.recipe
+            case e.RecipeRevised():
+                self.recipe = body.recipe
+            case e.RecipeApproved():
+                self.approved.add(body.smoke_run)
             case e.SmokeFailureExcused():
                 self.excused.add(body.run)
             case e.EnvironmentBuilt():
@@ -110,3 +123,24 @@ class Study:
     @property
     def runs_made(self) -> int:
         return sum(run.result is not None for run in self.runs.values())
+
+    @property
+    def repairs(self) -> tuple[Repair, ...]:
+        return self.repaired[-1].repairs if self.repaired else ()
+
+    @property
+    def diff(self) -> BlobId | None:
+        """From the user's source to the code that runs."""
+        return self.repaired[-1].diff if self.repaired else self.plan.diff if self.plan else None
+
+    @property
+    def baseline(self) -> Baseline | None:
+        latest = self.ranking or self.reproduced
+        return latest.baseline if latest else None
+
+    def awaits(self, run: str) -> bool:
+        return run in self.runs and self.runs[run].result is None
+
+    def has_moved_on(self, service: str, as_of: int) -> bool:
+        """Whether a decision made then has missed the service's own later words, or a resumption."""
+        return as_of < max(self.last_said.get(service, 0), self.resumed_at)

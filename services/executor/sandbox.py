@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from knockout.services.conda import install_program
+
 # Settings that numerical libraries need to work on this machine. Nothing else is inherited.
 INHERITED = ("LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -75,12 +77,12 @@ def open_sandbox(name: str) -> Sandbox:
     unconfined = "pass --sandbox none to run the repository's code with all your own rights"
     if os.uname().sysname != "Linux":
         raise SandboxUnavailable(f"bubblewrap needs Linux. Use a Linux machine or VM, or {unconfined}.")
-    program = shutil.which("bwrap")
+    program = shutil.which("bwrap") or install_program("bubblewrap", "bwrap")
     if program is None:
         raise SandboxUnavailable(
             f"bubblewrap is not installed. Install the bubblewrap package, or {unconfined}."
         )
-    sandbox = Bubblewrap(program)
+    sandbox = Bubblewrap(str(program))
     trial = subprocess.run(sandbox.wrap(["true"], Access()), capture_output=True, text=True, cwd="/")
     if trial.returncode:
         raise SandboxUnavailable(

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := -m pip install --quiet --constraint constraints.txt
+APT := apt-get -qq -o Dir::State::lists=$(CURDIR)/.tools/apt -o Dir::Cache=$(CURDIR)/.tools/apt
+
+.PHONY: example test lint setup
+
+example: setup
+	$(BIN)/knockout run examples/digits
+
+test: lint .tools/torch/ready
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: .venv/ready $(BIN)/nats-server
+
+.venv/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(PIP) --editable '.[dev]'
+	touch $@
+
+# The machine's own, or Debian's package unpacked without root. Failing both, Knockout tries conda-forge.
+$(BIN)/nats-server: | .venv/ready
+	if found=$$(PATH="$$PATH:/usr/sbin" command -v nats-server); then \
+		ln -sf "$$found" $@; \
+	elif command -v apt-get >/dev/null; then \
+		mkdir -p .tools/apt/partial && cd .tools/apt && \
+		$(APT) update && $(APT) -o APT::Sandbox::User="$$(id -un)" download nats-server && \
+		dpkg-deb -x nats-server_*.deb unpacked && cp unpacked/usr/sbin/nats-server "$(CURDIR)/$@"; \
+	fi
+
+# What the tests' small projects run in. Knockout's own environment has no PyTorch.
+.tools/torch/ready: constraints.txt
+	$(PYTHON) -m venv .tools/torch
+	.tools/torch/bin/python $(PIP) torch numpy scikit-learn
+	touch $@

@@ -1,0 +1,46 @@
+"""The first recipe: the user's command or the best one found, with an environment to run it in."""
+
+from knockout.agents.planner.experiments import convert_notebooks, find_experiments
+from knockout.agents.planner.metrics import as_pattern
+from knockout.agents.requirements import plan_environment
+from knockout.agents.workspace import Workspace
+from knockout.eventstore.projections.study import Study
+from knockout.schemas.events import ExperimentPlanned, StudyEnded
+from knockout.schemas.recipe import Environment, Experiment, Recipe
+
+MOST_ALTERNATIVES = 20
+
+
+def plan_recipe(study: Study, workspace: Workspace) -> ExperimentPlanned | StudyEnded:
+    settings, source = study.settings, study.source
+    revision = source.revision
+    files = workspace.files(revision)
+    if settings.cmd:
+        candidates = [Experiment(command=settings.cmd, reason="given with --cmd")]
+    else:
+        candidates = find_experiments(files, [mount.path for mount in source.data.mounts])
+    if not candidates:
+        reason = "Found no script or notebook that trains a model. Give the command with --cmd."
+        return StudyEnded(status="failed", reason=reason)
+    chosen, *others = candidates
+    command, edits = convert_notebooks(chosen.command, chosen.folder, files)
+    if edits:
+        revision = workspace.commit(revision, edits, "Convert notebooks to scripts")
+    if settings.python:
+        environment = Environment(interpreter=settings.python)
+    else:
+        environment = plan_environment(workspace.files(revision), command, chosen.folder, source.date)
+    recipe = Recipe(
+        revision=revision,
+        command=command,
+        folder=chosen.folder,
+        environment=environment,
+        data=source.data,
+        pattern=as_pattern(settings.metric),
+    )
+    return ExperimentPlanned(
+        recipe=recipe,
+        reason=chosen.reason,
+        alternatives=tuple(others[:MOST_ALTERNATIVES]),
+        diff=workspace.store(workspace.diff(source.revision, revision)) if edits else None,
+    )

@@ -1,0 +1,76 @@
+"""The command line. Each command imports what it needs, so that --help is quick."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from knockout.ops.options import OPTIONS, given, options
+
+_STUDY = click.Path(exists=True, file_okay=False, path_type=Path)
+_GOALS = {
+    "run": "Reproduce REPO, then knock out its components and rank them.",
+    "reproduce": "Get REPO's baseline running, and compare it with the claim.",
+    "plan": "Reproduce REPO, then list its components and the estimated cost.",
+}
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="knockout")
+def main() -> None:
+    """Find out which components of an ML repository matter.
+
+    REPO is a folder or a git URL. STUDY is the folder that a study made.
+    """
+
+
+@click.argument("repo")
+@options(*OPTIONS)
+@click.option(
+    "--config", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A knockout.toml."
+)
+@click.pass_context
+def _start(context: click.Context, /, repo: str, config: Path | None, **flags: Any) -> None:
+    from knockout.ops.launch import start_study
+
+    sys.exit(start_study(context.command.name, repo, config, given(flags)))
+
+
+_START_PARAMETERS = click.command()(_start).params
+for _goal, _summary in _GOALS.items():
+    main.add_command(click.Command(_goal, callback=_start, params=_START_PARAMETERS, help=_summary))
+
+
+@main.command()
+@click.argument("study", type=_STUDY)
+@options("budget", "jobs", "metric", "direction", "sandbox", "network", "nats", "remote")
+def resume(study: Path, **flags: Any) -> None:
+    """Go on after an interruption, after `plan`, or with a larger --budget."""
+    from knockout.ops.launch import resume_study
+
+    sys.exit(resume_study(study, given(flags)))
+
+
+@main.command()
+@click.argument("study", type=_STUDY)
+@click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+def log(study: Path, as_json: bool) -> None:
+    """Print a study's events, even while it runs."""
+    from knockout.ops.log import print_log
+
+    print_log(study, as_json=as_json)
+
+
+@main.command()
+@click.argument("services", nargs=-1, required=True)
+@click.option("--nats", metavar="URL", envvar="NATS_URL", required=True, help="The server to join.")
+@options("jobs", "sandbox")
+def serve(services: tuple[str, ...], nats: str, jobs: int | None, sandbox: str | None) -> None:
+    """Run SERVICES for every study on a NATS server.
+
+    They are planner, coder, sampler, executor, ranker and reflector.
+    """
+    from knockout.ops.serve import serve_until_stopped
+
+    serve_until_stopped(services, nats, jobs, sandbox or "bubblewrap")

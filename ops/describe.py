@@ -1,0 +1,74 @@
+"""One line of plain words for an event."""
+
+from knockout.eventstore.projections.study import Study
+from knockout.ops.terminal import clock
+from knockout.schemas import events as e
+
+
+def describe(body: e.Body | None, study: Study) -> str:
+    """`study` is the state at this event, or at any later one."""
+    match body:
+        case e.StudyRequested():
+            return f"{body.settings.goal} {body.source.name}"
+        case e.StudyResumed():
+            return "Resumed."
+        case e.StudyEnded():
+            return f"{body.status}: {body.reason}" if body.reason else body.status
+        case e.QuestionAsked():
+            return body.text
+        case e.QuestionAnswered():
+            return body.choice or "No terminal to ask in."
+        case e.ExperimentPlanned():
+            where = "" if body.recipe.folder == "." else f" in {body.recipe.folder}"
+            return f"Experiment: {body.recipe.command}{where} ({body.reason})"
+        case e.RecipeRevised():
+            return body.reason
+        case e.Repaired():
+            return f"Repair: {body.repairs[-1].reason}" if body.repairs else "Repairs rolled back."
+        case e.SmokeFailureExcused():
+            return "The smoke run may have failed only because it was cut short."
+        case e.RecipeApproved():
+            return "Ready for full runs."
+        case e.EnvironmentBuilt():
+            return " ".join([f"Environment: Python {body.python}, {len(body.pins)} packages.", *body.notes])
+        case e.RunRequested():
+            return _run(body.run, study)
+        case e.RunStarted():
+            return f"{_run(body.run, study)} on {body.executor}" + (", alone" if body.alone else "")
+        case e.RunFinished():
+            start = "warm" if body.warm else "cold"
+            return f"{_run(body.run, study)}: {_outcome(body, study)} ({body.seconds:.1f} s, {start})"
+        case e.Reproduced():
+            start = "warm" if body.preload else "cold"
+            return f"Baseline: {body.baseline.metric} {body.baseline.mean:.4g}. Further runs start {start}."
+        case e.ComponentsFound():
+            return f"Found {len(body.components)} components."
+        case e.PatchesWritten():
+            return f"Wrote {len(body.patches)} patches."
+        case e.CostEstimated():
+            return f"Estimated cost: at most {body.runs} runs in all, and {clock(body.seconds)} more."
+        case e.ConfirmationPlanned():
+            return f"Confirming {len(body.patches)} patches on {len(body.seeds)} fresh seeds."
+        case e.SamplingStopped():
+            return f"Sampling stopped: {body.reason}"
+        case e.Ranked():
+            leaders = ", ".join(finding.component for finding in body.findings[:3])
+            return f"{'Final ranking' if body.final else 'Ranking so far'}: {leaders}"
+        case e.Concluded():
+            return body.summary
+    return ""
+
+
+def _run(run: str, study: Study) -> str:
+    request = study.runs[run].request
+    patch = "" if request.patch == request.purpose else f" {request.patch}"
+    return f"{request.purpose}{patch}, seed {request.seed}"
+
+
+def _outcome(result: e.RunFinished, study: Study) -> str:
+    if result.failure:
+        return f"failed: {result.failure.message}"
+    for reading in result.readings:
+        if reading.name == study.bandit.metric and study.runs[result.run].request.purpose != "smoke":
+            return f"{reading.name} " + ("diverged" if reading.value is None else f"{reading.value:.6g}")
+    return "done"

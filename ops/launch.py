@@ -1,0 +1,109 @@
+"""Starting and resuming a study: from the user's settings to its first event."""
+
+import os
+import shutil
+import uuid
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from knockout.agents.planner.metrics import as_pattern
+from knockout.eventstore.folder import MemoryBlobs, StudyFolder
+from knockout.eventstore.projections.study import Study
+from knockout.ops.conduct import conduct
+from knockout.ops.errors import EXIT_STATUS, WrongUsage
+from knockout.ops.options import read_config
+from knockout.ops.places import find_repository, new_study_folder, stored_events
+from knockout.ops.result import write_outputs
+from knockout.ops.serve import working_sandbox
+from knockout.ops.summary import print_summary
+from knockout.ops.terminal import tell
+from knockout.schemas.envelope import FORMAT_VERSION
+from knockout.schemas.events import StudyRequested, StudyResumed
+from knockout.schemas.request import Budget, Paper, Settings
+from knockout.services.executor import machine
+from knockout.services.executor.sandbox import Sandbox
+from knockout.services.repository import Repository
+from knockout.services.scratch import scratch_folder
+from knockout.services.snapshot import SourceError, take_snapshot
+
+
+def start_study(goal: Any, repo: str, config: Path | None, flags: dict[str, Any]) -> int:
+    root = find_repository(repo)
+    flags = read_config(config, root) | flags
+    settings = _with_flags(Settings(goal=goal, jobs=machine.default_jobs()), flags)
+    sandbox = _sandbox_for(settings, flags)
+    blobs = MemoryBlobs()
+    with scratch_folder() as scratch, closing(Repository(scratch / "git", blobs)) as repository:
+        try:
+            source = take_snapshot(root, [path.resolve() for path in flags.get("data", ())], repository)
+        except SourceError as error:
+            raise WrongUsage(str(error)) from error
+    if paper := flags.get("paper"):
+        settings = replace(settings, paper=Paper(paper.name, blobs.store(paper.read_bytes())))
+    request = StudyRequested(settings=settings, source=source, format_version=FORMAT_VERSION)
+    with new_study_folder(flags.get("out"), root) as folder:
+        study = conduct(folder, uuid.uuid4().hex[:12], request, blobs, flags.get("nats"), sandbox)
+    return _finish(study, folder)
+
+
+def resume_study(path: Path, flags: dict[str, Any]) -> int:
+    folder, study = StudyFolder(path), Study.fold(stored_events(path))
+    if study.reproduced and {"metric", "direction"} & set(flags):
+        raise WrongUsage("The metric was fixed with the baseline. Start a new study to measure another.")
+    # A study's folder may come from someone else, so what it once consented to is not carried over.
+    settings = _with_flags(replace(study.settings, sandbox=Settings().sandbox, network=False), flags)
+    if study.settings.sandbox == "none" and "sandbox" not in flags:
+        tell("This study ran with --sandbox none. It goes on in the sandbox unless you say so again.")
+    if study.status == "finished":
+        if settings.goal == "run" and settings.budget == study.settings.budget:
+            tell("This study is finished. Give a larger --budget to go on.")
+            write_outputs(study, folder)
+            return _finish(study, folder)
+        settings = replace(settings, goal="run")
+    sandbox = _sandbox_for(settings, flags)
+    return _finish(
+        conduct(folder, study.id, StudyResumed(settings=settings), MemoryBlobs(), flags.get("nats"), sandbox),
+        folder,
+    )
+
+
+def _with_flags(settings: Settings, flags: dict[str, Any]) -> Settings:
+    changes = {
+        name: value for name, value in flags.items() if name in Settings.__struct_fields__ and name != "paper"
+    }
+    if "budget" in flags:
+        changes["budget"] = Budget(**flags["budget"])
+    if "direction" in flags:
+        changes["higher_is_better"] = flags["direction"] == "higher"
+    if "python" in flags:
+        changes["python"] = _interpreter(flags["python"])
+    try:
+        as_pattern(flags.get("metric"))
+    except ValueError as error:
+        raise WrongUsage(str(error)) from error
+    return replace(settings, **changes)
+
+
+def _interpreter(name: str) -> str:
+    path = Path(name).expanduser()
+    found = shutil.which(path / "bin/python" if path.is_dir() else os.path.expanduser(name))
+    if found is None:
+        raise WrongUsage(f"--python {name} is not a program. Give an interpreter, such as .venv/bin/python.")
+    return os.path.abspath(found)  # not resolved: a virtual environment's link is what selects it
+
+
+def _sandbox_for(settings: Settings, flags: dict[str, Any]) -> Sandbox | None:
+    """None where the services run elsewhere."""
+    if not flags.get("remote"):
+        return working_sandbox(settings.sandbox)
+    if flags.get("nats", "none") == "none":
+        raise WrongUsage("--remote needs --nats URL, the server that the services have joined.")
+    return None
+
+
+def _finish(study: Study, folder: StudyFolder) -> int:
+    print_summary(study, folder)
+    return EXIT_STATUS[study.status]

@@ -1,0 +1,141 @@
+"""The settings, as flags or in knockout.toml. It imports little, to keep --help quick."""
+
+import math
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from knockout.ops.errors import WrongUsage
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_BYTES = {"m": 2**20, "mb": 2**20, "mib": 2**20, "g": 2**30, "gb": 2**30, "gib": 2**30}
+_PATHS = ("python", "data", "paper", "out")
+
+
+def _quantity(text: object, units: dict[str, int], expected: str) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([a-z]*)", str(text).strip().lower())
+    if not match or match[2] not in units or not float(match[1]):
+        raise ValueError(f"'{text}' is not {expected}.")
+    return float(match[1]) * units[match[2]]
+
+
+def budget(text: object) -> dict[str, float]:
+    if str(text).strip().isdecimal() and int(str(text)):
+        return {"runs": int(str(text))}
+    return {"seconds": _quantity(text, _SECONDS, "a number of runs, or a time such as 90s, 30m or 2h")}
+
+
+def duration(text: object) -> float:
+    return _quantity(text, _SECONDS | {"": 1}, "a time such as 90s, 30m or 2h")
+
+
+def size(text: object) -> int:
+    return int(_quantity(text, _BYTES, "a size such as 512M or 8G"))
+
+
+def amount(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise ValueError(f"'{text}' is not a finite number of 0 or more.")
+    return float(text)
+
+
+def _choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+_EXISTING = click.Path(exists=True, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OPTIONS: dict[str, dict[str, Any]] = {
+    "cmd": {"help": "The shell command that trains and evaluates. Default: the best one found."},
+    "metric": {"help": 'The result\'s name, such as "test acc", or a regular expression with one group.'},
+    "direction": {"type": _choice("higher", "lower"), "help": "Which is better, if the name does not say."},
+    "python": {"metavar": "PATH", "help": "Use this interpreter's environment as it is."},
+    "data": {"type": _EXISTING, "multiple": True, "help": "A file or folder that runs may read. Repeatable."},
+    "paper": {"type": _FILE, "help": "The paper, to find the claimed result in."},
+    "budget": {"type": budget, "help": "Runs, or a time such as 30m. Default: up to six runs a patch."},
+    "jobs": {
+        "type": click.IntRange(1, 1024),
+        "metavar": "N",
+        "help": "Runs at once. Default: cores, up to 8.",
+    },
+    "top": {
+        "type": click.IntRange(min=1),
+        "metavar": "N",
+        "help": "How many leaders to get right. Default: 5.",
+    },
+    "sampler": {"type": _choice("boundary", "ucb"), "help": "How runs are spent. Default: boundary."},
+    "tolerance": {"type": amount, "help": "The largest negligible effect. Default: 1% of the baseline."},
+    "timeout": {"type": duration, "help": "Limit on one run, such as 20m."},
+    "memory": {"type": size, "help": "Limit on one run, such as 8G."},
+    "out": {"type": click.Path(path_type=Path), "metavar": "DIR", "help": "The study's folder."},
+    "sandbox": {"type": _choice("bubblewrap", "none"), "help": "Default: bubblewrap."},
+    "network": {"is_flag": True, "default": None, "help": "Let one preparation run download data."},
+    "nats": {"metavar": "URL", "help": "Join this NATS server. 'none' uses the in-process bus."},
+    "remote": {"is_flag": True, "default": None, "help": "Only record: `knockout serve` runs the services."},
+}
+
+
+def options(*names: str) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for name in reversed(names):
+            command = click.option(f"--{name}", **OPTIONS[name])(command)
+        return command
+
+    return decorate
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None and value != ()}
+
+
+def read_config(named: Path | None, repository: Path) -> dict[str, Any]:
+    """Settings from --config, or else from knockout.toml here or in the repository."""
+    candidates = [named] if named else [Path("knockout.toml"), repository / "knockout.toml"]
+    path = next((each for each in candidates if each.is_file()), None)
+    if path is None:
+        return {}
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, OSError) as error:
+        raise WrongUsage(f"{path} is not valid TOML in UTF-8: {error}") from error
+    settings = {key.lower(): _convert(path, key.lower(), value) for key, value in table.items()}
+    if not named and path.parent.resolve().is_relative_to(repository):
+        _refuse_privileges(path, settings, repository)
+    return settings
+
+
+def _convert(path: Path, name: str, value: Any) -> Any:
+    if name not in OPTIONS:
+        raise WrongUsage(f"{path} has an unknown setting '{name}'. The settings are: {', '.join(OPTIONS)}.")
+    option = click.Option([f"--{name}"], **OPTIONS[name])
+    values = value if isinstance(value, list) and option.multiple else [value]
+    if any(isinstance(each, list | dict) for each in values):
+        raise WrongUsage(f"{path}: '{name}' takes a single value.")
+    if name in _PATHS and (name != "python" or "/" in str(value)):
+        values = [path.parent / Path(str(each)).expanduser() for each in values]
+    try:
+        converted = [option.type.convert(str(each), None, None) for each in values]
+    except click.BadParameter as error:
+        raise WrongUsage(f"{path}: '{name}': {error.message}") from error
+    return tuple(converted) if option.multiple else converted[0]
+
+
+def _refuse_privileges(path: Path, settings: dict[str, Any], repository: Path) -> None:
+    """The repository is what the sandbox guards against, so its own file cannot open the sandbox."""
+    outside = {
+        "data": any(not each.resolve().is_relative_to(repository) for each in settings.get("data", ())),
+        "paper": "paper" in settings and not settings["paper"].resolve().is_relative_to(repository),
+        "sandbox": settings.get("sandbox") == "none",
+        **{name: bool(settings.get(name)) for name in ("python", "network", "nats", "out")},
+    }
+    if names := [name for name, reaches_outside in outside.items() if reaches_outside]:
+        raise WrongUsage(
+            f"{path} sets {', '.join(names)}, which a repository may not choose for itself. "
+            f"If you trust the file, pass it with --config {path}."
+        )

@@ -1,0 +1,54 @@
+"""result.json and patches/, made from the study's state."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from knockout.eventstore.folder import StudyFolder, write_atomically
+from knockout.eventstore.projections.study import Study
+from knockout.schemas import events as e
+from knockout.schemas.envelope import FORMAT_VERSION, Event
+
+REPAIRS_PATCH = "patches/00-repairs.patch"
+
+_MILESTONES = {kind.__name__ for kind in (e.StudyRequested, e.StudyResumed, e.PatchesWritten, e.StudyEnded)}
+
+
+def keep_outputs_current(study: Study, committed: Sequence[Event], folder: StudyFolder) -> None:
+    if any(event.type in _MILESTONES for event in committed):
+        write_outputs(study, folder)
+
+
+def write_outputs(study: Study, folder: StudyFolder) -> None:
+    diffs = {f"patches/{patch.id}.patch": patch.diff for patch in study.graph.patches.values()}
+    if study.diff:
+        diffs[REPAIRS_PATCH] = study.diff
+    (folder.path / "patches").mkdir(exist_ok=True)
+    for name, diff in diffs.items():
+        path = folder.path / name
+        if path.parent == folder.path / "patches" and (name == REPAIRS_PATCH or not path.exists()):
+            write_atomically(path, folder.load(diff))
+    write_atomically(
+        folder.path / "result.json", msgspec.json.format(msgspec.json.encode(result_of(study))) + b"\n"
+    )
+
+
+def result_of(study: Study) -> dict[str, object]:
+    recipe, ranking, conclusion = study.recipe, study.ranking, study.conclusion
+    return {
+        "format_version": FORMAT_VERSION,
+        "head_hash": study.head_hash,
+        "status": study.status,
+        "reason": study.reason,
+        "runs": study.runs_made,
+        "seconds": round(study.elapsed, 1),
+        "command": recipe and recipe.command,
+        "folder": recipe and recipe.folder,
+        "repairs": study.repairs,
+        "tolerance": study.reproduced.tolerance if study.reproduced else study.settings.tolerance,
+        "baseline": study.baseline,
+        "findings": ranking.findings if ranking else (),
+        "interactions": (),
+        "summary": conclusion and conclusion.summary,
+        "doubts": conclusion.doubts if conclusion else (),
+    }

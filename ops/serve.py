@@ -1,0 +1,94 @@
+"""Hosting services in this process."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+import structlog
+
+from knockout.eventstore.bus import Bus, BusError
+from knockout.eventstore.bus.embedded import EmbeddedBus
+from knockout.eventstore.bus.jetstream import JetStreamBus
+from knockout.ops.errors import Blocked, Failed, WrongUsage
+from knockout.ops.telemetry import set_up_telemetry
+from knockout.ops.terminal import tell
+from knockout.services.executor import machine
+from knockout.services.executor.sandbox import Sandbox, SandboxUnavailable, open_sandbox
+from knockout.services.executor.service import host_executor
+from knockout.services.host import host_agent
+from knockout.services.nats_server import find_nats_server, private_server
+from knockout.services.routing import SERVICES
+
+
+def serve_until_stopped(names: Sequence[str], url: str, jobs: int | None, sandbox_name: str) -> None:
+    if unknown := [name for name in names if name not in SERVICES]:
+        raise WrongUsage(f"There is no service '{unknown[0]}'. The services are: {', '.join(SERVICES)}.")
+    if url == "none":
+        raise WrongUsage("A service in a process of its own needs the URL of a NATS server.")
+    sandbox = working_sandbox(sandbox_name) if "executor" in names else None
+    set_up_telemetry(logging.INFO)
+
+    async def serve() -> None:
+        stop = stop_signal()
+        async with open_bus(url) as bus:
+            structlog.get_logger().info("serving", services=" ".join(names))
+            await first_of([stop.wait(), *hosts(names, bus, sandbox, jobs or machine.default_jobs())])
+
+    asyncio.run(serve())
+
+
+def working_sandbox(name: str) -> Sandbox:
+    try:
+        return open_sandbox(name)
+    except SandboxUnavailable as error:
+        raise Blocked(str(error)) from error
+
+
+def hosts(
+    names: Iterable[str], bus: Bus, sandbox: Sandbox | None, jobs: int
+) -> list[Coroutine[Any, Any, None]]:
+    return [
+        host_executor(bus, sandbox, jobs) if sandbox and n == "executor" else host_agent(n, bus)
+        for n in names
+    ]
+
+
+@asynccontextmanager
+async def open_bus(url: str | None) -> AsyncIterator[Bus]:
+    """The server at this URL; by default a private one, where one can be had."""
+    async with AsyncExitStack() as stack:
+        try:
+            if url is None and (program := await asyncio.to_thread(find_nats_server)):
+                url = await stack.enter_async_context(private_server(program))
+                tell("Bus: a private NATS server.")
+            elif url is None:
+                tell("Bus: in process, because nats-server is not installed.")
+            bus: Bus = await JetStreamBus.connect(url) if url and url != "none" else EmbeddedBus()
+        except BusError as error:
+            raise Failed(str(error)) from error
+        stack.push_async_callback(bus.close)
+        yield bus
+
+
+def stop_signal() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+async def first_of(work: Iterable[Coroutine[Any, Any, object]]) -> None:
+    """Run until one of these returns or raises, then cancel the others and let them clean up."""
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    for task in done:
+        task.result()

@@ -1,0 +1,29 @@
+"""Printing. Text from repositories and runs is never read as markup or as terminal commands."""
+
+import re
+import sys
+
+from rich.console import Console
+
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+progress_console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("", text)
+
+
+def tell(message: str) -> None:
+    progress_console.print(printable(message), soft_wrap=True)
+
+
+def result_console() -> Console:
+    # A pipe has no width, and cutting or folding its lines would only hide things.
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 400)
+
+
+def clock(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,120 @@
+"""Turns what a finished run left behind into its RunFinished event."""
+
+import os
+import re
+import signal
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from knockout.agents.workspace import Workspace
+from knockout.eventstore.codec import derive_id
+from knockout.schemas.events import RunFinished, RunRequested
+from knockout.schemas.runs import Failure
+from knockout.services.executor.data import freeze
+from knockout.services.executor.readings import read_metrics
+from knockout.services.executor.slot import Outcome, Slot
+
+MOST_NAMES = 2000  # files listed in one event
+
+Listing = dict[str, tuple[int, int]]  # regular files' times and sizes, by path
+
+
+class _Report(msgspec.Struct):
+    """One Python process's, from the probe."""
+
+    loaded: list[str]
+    read: list[str]
+    modules: list[str]
+    training_began: float | None
+    fingerprint: str | None
+    error: str | None
+    warm: bool
+    trace: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def list_files(root: Path) -> Listing:
+    """Links are never followed: a run could point one at any file of the user's."""
+    listing = {}
+    for parent, _, names in os.walk(root) if not root.is_symlink() else ():
+        for path in (os.path.join(parent, name) for name in names):
+            status = os.lstat(path)
+            if stat.S_ISREG(status.st_mode) and path.isprintable():
+                listing[path[len(str(root)) + 1 :]] = (status.st_mtime_ns, status.st_size)
+    return listing
+
+
+def gather(
+    request: RunRequested, outcome: Outcome, slot: Slot, before: Listing, workspace: Workspace
+) -> RunFinished:
+    output = outcome.output.decode(errors="replace").replace(f"{slot.worktree}/", "")
+    reports = _reports(slot.reports)
+    written = [path for path, mark in list_files(slot.worktree).items() if before.get(path) != mark]
+    fingerprints = [report.fingerprint for report in reports if report.fingerprint]
+    warm = any(report.warm for report in reports)
+    modules = dict.fromkeys(name for report in reports for name in report.modules)
+    traced = request.purpose in ("smoke", "prepare")
+    return RunFinished(
+        run=request.run,
+        failure=outcome.failure or _crash(outcome.status, reports, output),
+        readings=read_metrics(
+            output,
+            {path: slot.worktree / path for path in sorted(written)},
+            request.recipe.pattern,
+            lambda path: workspace.files(request.recipe.revision).get(path) if path in before else None,
+        ),
+        seconds=round(outcome.seconds, 3),
+        peak_memory=outcome.peak_memory,
+        output=workspace.store(output.encode()),
+        warm=warm,
+        fingerprint=derive_id(fingerprints) if fingerprints else None,
+        loaded=_names(path for report in reports for path in report.loaded),
+        read=_names(path for report in reports for path in report.read),
+        written=_names(written),
+        fetched=workspace.store(_downloads(slot, written, reports)) if request.purpose == "prepare" else None,
+        modules=None if warm else workspace.store(msgspec.json.encode(list(modules))),
+        trace=workspace.store(msgspec.json.encode([report.trace for report in reports])) if traced else None,
+    )
+
+
+def _names(paths: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(paths))[:MOST_NAMES])
+
+
+def _reports(folder: Path) -> list[_Report]:
+    reports = []
+    for name in sorted(list_files(folder)):
+        if name.endswith(".json"):
+            with suppress(msgspec.DecodeError):  # its process was killed as it wrote
+                reports.append(msgspec.json.decode((folder / name).read_bytes(), type=_Report))
+    return reports
+
+
+def _crash(status: int, reports: list[_Report], output: str) -> Failure | None:
+    # A script that died is a crash even where the shell around it went on and exited with 0.
+    if error := next(
+        (report.error for report in reports if report.error and (report.loaded or status)), None
+    ):
+        return Failure("crash", _one_line(error))
+    if status == 128 + signal.SIGKILL:
+        return Failure("memory", "it was killed, most likely for lack of memory")
+    if status:
+        last_line = output.rstrip().rpartition("\n")[2]
+        return Failure("crash", _one_line(f"exit status {status}" + (f": {last_line}" if last_line else "")))
+    return None
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"\s+", " ", text[:400]).strip()
+
+
+def _downloads(slot: Slot, written: list[str], reports: list[_Report]) -> bytes:
+    """What the run wrote before it began to train. Later files are results, which no other run may see."""
+    root = slot.worktree.parent
+    began = min((report.training_began for report in reports if report.training_began), default=float("inf"))
+    files = [slot.worktree / path for path in written]
+    files += [path for path in slot.home.rglob("*") if path.resolve().is_relative_to(root) and path.is_file()]
+    return freeze(root, (file for file in files if file.stat().st_mtime < began))

@@ -1,0 +1,152 @@
+"""The one writer of a study's log. Nothing happens in a study until it has committed it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from typing import Self
+
+import msgspec
+import structlog
+from filelock import FileLock, Timeout
+
+from knockout.eventstore.bus import Bus
+from knockout.eventstore.codec import unwrap
+from knockout.eventstore.folder import StudyFolder
+from knockout.eventstore.log import Log, LogHeld, seal, verified
+from knockout.eventstore.projections.study import Study
+from knockout.schemas.envelope import Event, Proposal
+from knockout.schemas.events import RunFinished, RunRequested, RunStarted, StudyResumed
+from knockout.services.scratch import scratch_folder
+
+Observer = Callable[[Study, Sequence[Event]], None]
+
+_log = structlog.get_logger()
+
+
+class StudyBusy(Exception):
+    """Another process is recording this study."""
+
+
+class Recorder:
+    def __init__(self, folder: StudyFolder, log: Log, bus: Bus, observe: Observer) -> None:
+        self._folder, self._log, self._bus, self._observe = folder, log, bus, observe
+        self.events = list(verified(log.read()))
+        self.study = Study.fold(self.events) if self.events else None
+        self._ids = {event.id for event in self.events}
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, folder: StudyFolder, bus: Bus, observe: Observer) -> AsyncIterator[Self]:
+        async with AsyncExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(folder.lock, timeout=0))
+            except Timeout:
+                raise StudyBusy(
+                    f"{folder.path} is running in another process. Stop that one first."
+                ) from None
+            log = await _wait_for_log(folder)
+            stack.callback(log.close)
+            recorder = cls(folder, log, bus, observe)
+            address = stack.enter_context(scratch_folder()) / "log"
+            await stack.enter_async_context(await asyncio.start_unix_server(recorder._answer_reader, address))
+            folder.socket.unlink(missing_ok=True)
+            folder.socket.symlink_to(address)
+            stack.callback(folder.socket.unlink)
+            yield recorder
+
+    async def record(self) -> None:
+        """Once a request or a resumption is committed: commit all that follows, until the study ends."""
+        assert self.study is not None
+        await self._refill_bus(self.study)
+        async with aclosing(self._bus.proposals(self.study.id)) as batches:
+            async for batch in batches:
+                for proposal in batch:
+                    await self._keep_blobs(proposal)
+                await self.pass_on(self.commit(*(proposal.events for proposal in batch)))
+                if self.study.status != "running":
+                    return
+
+    def commit(self, *offers: Sequence[Event]) -> list[Event]:
+        """Append each offer that is still valid, in one transaction, and return what was appended."""
+        start = len(self.events)
+        for offer in offers:
+            if self._admits(offer):
+                for event in offer:
+                    self._take(event)
+        committed = self.events[start:]
+        if committed and self.study:
+            self._log.append(committed)
+            self._observe(self.study, committed)
+        return committed
+
+    async def pass_on(self, events: Sequence[Event]) -> None:
+        assert self.study is not None
+        if self.study.status != "running":
+            await self._bus.forget(self.study.id)
+            await self._bus.publish(self.events[-1:])  # the ending, so that services let go of the study
+            return
+        await self._bus.publish(events)
+        for event in events:
+            if event.type == RunRequested.__name__:
+                request = msgspec.json.decode(event.body, type=RunRequested)
+                if self.study.runs[request.run].result is None:
+                    await self._bus.enqueue(event)
+
+    def _take(self, event: Event) -> None:
+        sealed = seal(event, len(self.events) + 1, self.events[-1].hash if self.events else "")
+        if self.study:
+            self.study.apply(sealed)
+        else:
+            self.study = Study.fold([sealed])
+        self.events.append(sealed)
+        self._ids.add(sealed.id)
+
+    def _admits(self, offer: Sequence[Event]) -> bool:
+        study = self.study
+        if study is None:
+            return True
+        for event in offer:
+            try:
+                body = unwrap(event)
+            except msgspec.DecodeError as error:
+                _log.warning("malformed event refused", type=event.type, error=str(error))
+                return False
+            if (
+                event.id in self._ids
+                or event.study != study.id
+                or (study.status != "running" and not isinstance(body, StudyResumed))
+                or (event.as_of is not None and study.has_moved_on(event.service, event.as_of))
+                or (isinstance(body, RunRequested) and body.run in study.runs)
+                or (isinstance(body, RunStarted | RunFinished) and not study.awaits(body.run))
+            ):
+                return False
+        return True
+
+    async def _refill_bus(self, study: Study) -> None:
+        await self._bus.forget(study.id)
+        for blob in self._folder.blobs():
+            await self._bus.put_blob(blob, self._folder.load(blob))
+        await self.pass_on(self.events)
+
+    async def _keep_blobs(self, proposal: Proposal) -> None:
+        for blob in proposal.blobs:
+            if not self._folder.blob_path(blob).exists():
+                await asyncio.to_thread(self._folder.store, await self._bus.get_blob(blob))
+
+    async def _answer_reader(self, _: asyncio.StreamReader, reader: asyncio.StreamWriter) -> None:
+        with suppress(ConnectionError):
+            reader.write(msgspec.json.encode(self.events))
+            reader.close()
+            await reader.wait_closed()
+
+
+async def _wait_for_log(folder: StudyFolder) -> Log:
+    told = False
+    while True:
+        try:
+            return Log(folder.log)
+        except LogHeld as holder:
+            if not told:
+                _log.warning("waiting for the log, which another program has open", holder=str(holder))
+            told = True
+            await asyncio.sleep(0.2)

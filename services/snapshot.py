@@ -1,0 +1,131 @@
+"""The study's copy of the user's folder, uncommitted changes included. The folder is only read."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+
+import git
+
+from knockout.schemas.recipe import Data, Mount
+from knockout.schemas.request import Source
+from knockout.services.repository import EXECUTABLE, FILE, LINK, Entry, Repository
+
+LARGE_FILE = 8 * 2**20
+CROWDED_FOLDER = 500  # entries
+MOST_COPIED = 512 * 2**20
+MOST_FILES = 50_000
+MOST_MOUNTS = 1_000
+
+_CODE = (".py", ".ipynb", ".sh")
+_NOT_SOURCE = {".git", ".hg", ".knockout", "__pycache__", "node_modules", ".ipynb_checkpoints", ".tox"}
+_MARKS_OF_OTHER_FOLDERS = ("pyvenv.cfg", "conda-meta", "events.duckdb", "CACHEDIR.TAG")
+# A study's folder gets passed around, and it holds the copy.
+_SECRETS = (".env", ".env.*", ".envrc", ".netrc", ".pypirc", "id_rsa*", "id_ed25519*", "*.pem", "kaggle.json")
+
+
+class SourceError(Exception):
+    """The folder cannot be studied. The message says why."""
+
+
+@dataclass
+class _Survey:
+    copied: dict[Path, int] = field(default_factory=dict)  # with sizes
+    mounted: list[Path] = field(default_factory=list)
+    empty: list[Path] = field(default_factory=list)
+
+
+def take_snapshot(root: Path, extra_data: Sequence[Path], repository: Repository) -> Source:
+    survey = _Survey()
+    try:
+        _walk(root, survey, set(extra_data))
+        if not any(path.suffix in _CODE for path in survey.copied):
+            raise SourceError(f"{root} holds no Python code. Name the repository's own folder.")
+        if sum(survey.copied.values()) > MOST_COPIED or len(survey.mounted) > MOST_MOUNTS:
+            raise _too_large(root)
+        revision = repository.import_commit(
+            (_entry(root, path) for path in survey.copied), "The user's source"
+        )
+        places = {path: path.relative_to(root).as_posix() for path in survey.mounted}
+        places |= {path: _free_place(root, path) for path in extra_data if path not in places}
+        mounts = tuple(Mount(place, str(path), stamp(path)) for path, place in places.items())
+    except OSError as error:
+        raise SourceError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    empty = tuple(path.relative_to(root).as_posix() for path in survey.empty)
+    return Source(name=root.name, revision=revision, date=_commit_date(root), data=Data(mounts, empty))
+
+
+def stamp(path: Path) -> str:
+    digest = hashlib.sha256()
+    for file in sorted(_files_under(path)):
+        status = file.lstat()
+        digest.update(os.fsencode(f"{file.relative_to(path)} {status.st_size} {status.st_mtime_ns}\n"))
+    return digest.hexdigest()[:16]
+
+
+def _walk(folder: Path, survey: _Survey, named_data: set[Path]) -> None:
+    children = sorted(folder.iterdir())
+    if not children:
+        survey.empty.append(folder)
+    for path in children:
+        if path.name in _NOT_SOURCE or any(fnmatch(path.name, pattern) for pattern in _SECRETS):
+            continue
+        status = path.lstat()
+        if path in named_data:
+            survey.mounted.append(path)
+        elif stat.S_ISDIR(status.st_mode):
+            if _is_bulk(path):
+                survey.mounted.append(path)
+            elif not any((path / mark).exists() for mark in _MARKS_OF_OTHER_FOLDERS):
+                _walk(path, survey, named_data)
+        elif stat.S_ISREG(status.st_mode) and status.st_size > LARGE_FILE and path.suffix not in _CODE:
+            survey.mounted.append(path)
+        elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            survey.copied[path] = status.st_size
+    if len(survey.copied) > MOST_FILES:
+        raise _too_large(folder)
+
+
+def _is_bulk(folder: Path) -> bool:
+    return len(os.listdir(folder)) > CROWDED_FOLDER and not any(
+        f.suffix in _CODE for f in _files_under(folder)
+    )
+
+
+def _files_under(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+    for parent, _, names in os.walk(path):
+        yield from (Path(parent, name) for name in names)
+
+
+def _entry(root: Path, path: Path) -> Entry:
+    name = path.relative_to(root).as_posix()
+    if path.is_symlink():
+        # A link out of the folder is not followed: it works only where --data makes its target visible.
+        target = Path(os.path.realpath(path))
+        inside = target.is_relative_to(root)
+        return name, LINK, os.fsencode(os.path.relpath(target, path.parent) if inside else target)
+    return name, EXECUTABLE if path.stat().st_mode & stat.S_IXUSR else FILE, path.read_bytes()
+
+
+def _free_place(root: Path, data: Path) -> str:
+    """Data from elsewhere appears under its own name, unless the repository has something of that name."""
+    return f".knockout-data/{stamp(data)}" if os.path.lexists(root / data.name) else data.name
+
+
+def _too_large(folder: Path) -> SourceError:
+    return SourceError(
+        f"{folder} is past the limit of {MOST_FILES:,} files or {MOST_COPIED >> 20} MB to copy, or "
+        f"{MOST_MOUNTS:,} large files. Name its data folders with --data, which mounts each one whole."
+    )
+
+
+def _commit_date(root: Path) -> str | None:
+    try:
+        return git.Git(root).log("-1", "--no-show-signature", "--format=%cs", "--", ".") or None
+    except git.GitCommandError:
+        return None
