@@ -48,6 +48,8 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+_PROGRESS = re.compile(r"\b(?:epoch|step|iter|iteration|batch)[ :=\[#]{0,3}\d", re.IGNORECASE)
+_GLUED = re.compile(r"(?<=[a-z]{3})(?=\d+\.\d)")  # "loss0.25"
 _UNSTABLE = re.compile(rf"\d+|(?:{'|'.join(sorted(COUNTERS))})\d+|.*\d[a-z]+\d.*|.*\d{{4}}.*|.{{25,}}")
 
 
@@ -74,7 +76,12 @@ def name_from(words: Iterable[str]) -> str:
 
 def without_noise(line: str) -> str:
     """Without logging's prefix, clock times, paths and progress bars."""
-    return join_cutoffs(_NOISE.sub(" ", _LOG_PREFIX.sub("", line)))
+    return _GLUED.sub(" ", join_cutoffs(_NOISE.sub(" ", _LOG_PREFIX.sub("", line))))
+
+
+def has_counter(line: str) -> bool:
+    """Whether a line says how far training has got."""
+    return bool(_PROGRESS.search(line))
 
 
 def read_line(line: str) -> Iterator[Named]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from knockout.agents.measures.columns import Header
-from knockout.agents.measures.lines import Named, name_from, read_line, without_noise
+from knockout.agents.measures.lines import Named, has_counter, name_from, read_line, without_noise
 from knockout.agents.measures.vocabulary import COUNTERS, KNOWN, SPLITS, SUMMARIES, meaning_of, words_of
 from knockout.schemas.runs import Reading
 
@@ -96,7 +96,9 @@ class _Page:
                 self.header = None if values else Header.parse(line)
         if self._model_heading(line) or not values:
             self._split_heading(line)
-        elif any(each.name in self.under_split or meaning_of(each.name).split for each in values):
+        elif (self.under_split and has_counter(line)) or any(
+            each.name in self.under_split or meaning_of(each.name).split for each in values
+        ):
             self.split = None
         for each in values:
             self._keep(each, raw.strip()[-_LONGEST_QUOTE:])

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from knockout.agents.planner.claims.blocks import blocks_of
 from knockout.agents.planner.claims.commands import Invocation, invocations
-from knockout.agents.planner.claims.departures import departures
 from knockout.agents.planner.claims.documents import Document, UnreadableError, read_document, readmes
 from knockout.agents.planner.claims.matching import Fit, Matcher
 from knockout.agents.planner.claims.search import Search, stored_results
@@ -37,9 +36,11 @@ def judge_baseline(
     assert study.recipe, "a baseline is judged after it has run"
     experiment = _Experiment.of(study.recipe, workspace.files(study.recipe.revision))
     search = Search(experiment.matcher(study.source.name, reading), experiment.invocations)
-    fit = _from_paper(study, workspace, search) or experiment.own_claim(
-        search, workspace.files(study.source.revision), metric.name
+    fit = _from_paper(study, workspace, search)
+    about_paper = (
+        "" if fit or not study.settings.paper else " ".join(["", "The paper gave no claim.", *search.doubts])
     )
+    fit = fit or experiment.own_claim(search, workspace.files(study.source.revision), metric.name)
     if fit is None:
         reason = " ".join([f"No claim about {metric.name} was found for this experiment.", *search.doubts])
         return replace(baseline, reason=reason)
@@ -51,11 +52,13 @@ def judge_baseline(
         for each in repairs
         if each.kind == "experiment-changed"
     ]
-    changes += search.departures(fit.claimed)
+    changes += search.departures(fit)
     if changes:
-        return replace(baseline, verdict="not-comparable", reason=f"Not compared, as {'; '.join(changes)}.")
+        return replace(
+            baseline, verdict="not-comparable", reason=f"Not compared, as {'; '.join(changes)}.{about_paper}"
+        )
     verdict, reason = compare(baseline, figure, study.settings.tolerance)
-    return replace(baseline, verdict=verdict, reason=reason)
+    return replace(baseline, verdict=verdict, reason=reason + about_paper)
 
 
 def _from_paper(study: Study, workspace: Workspace, search: Search) -> Fit | None:

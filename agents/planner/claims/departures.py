@@ -11,6 +11,7 @@ _SCHEDULE = re.compile(
 )
 _NOT_SCHEDULE = re.compile(r"every|interval|freq|warm|decay|step_size|start|accum|per_step")
 _SHORTCUT = re.compile(r"quick|fast_dev|dry_run|smoke")
+_FOLLOW_UP = re.compile(r"resume|_only$|^(h|help|evaluate|load\w*)$")
 INCIDENTAL = re.compile(
     r"(^|[_.])(seed|cuda\w*|gpus?|cpu|mps|dev|devices?|accelerator|workers|threads|jobs|verbose|quiet|debug|log\w*"
     r"|print|save\w*|out\w*|dir|path|root|checkpoint\w*|ckpt|wandb|tensorboard|plot|every|interval|freq|test|eval"
@@ -20,7 +21,11 @@ INCIDENTAL = re.compile(
 
 def departures(invocation: Invocation, claimed: frozenset[str]) -> Iterator[str]:
     """`claimed` has the options whose values the claim itself states."""
-    references = [(each.options, each.file) for each in invocation.documented if not each.trial]
+    references = [
+        (each.options, each.file)
+        for each in invocation.documented
+        if not each.trial and not _is_follow_up(each.options, invocation.options)
+    ]
     references = references or [(invocation.defaults, "the script's defaults")]
     # Of equally near commands, the one with the longest schedule is the one behind the results.
     reference, where = min(
@@ -41,7 +46,12 @@ def departures(invocation: Invocation, claimed: frozenset[str]) -> Iterator[str]
             yield f"the run is {how}: {key} is {ours}, and {theirs} in {where}"
 
 
-def _is_schedule(key: str) -> bool:
+def _is_follow_up(documented: Options, ours: Options) -> bool:
+    """Whether a command uses a finished run, where this one makes it."""
+    return any(_FOLLOW_UP.search(key) for key in documented if key not in ours)
+
+
+def is_schedule(key: str) -> bool:
     return bool(
         _SCHEDULE.search(key) and not _NOT_SCHEDULE.search(key) and not re.search("log|save|print", key)
     )
@@ -55,7 +65,7 @@ def _shortened(ours: Options, reference: Options) -> list[str]:
         and not _is_placeholder(reference.get(key))
         and (
             (_SHORTCUT.search(key) and key in ours)
-            or (_is_schedule(key) and _is_less(to_float(ours.get(key)), to_float(reference.get(key))))
+            or (is_schedule(key) and _is_less(to_float(ours.get(key)), to_float(reference.get(key))))
         )
     ]
 
@@ -71,7 +81,7 @@ def _altered(ours: Options, reference: Options, claimed: frozenset[str]) -> list
     return [
         key
         for key in sorted({*ours, *reference} - claimed)
-        if not (_is_schedule(key) or _SHORTCUT.search(key) or INCIDENTAL.search(key))
+        if not (is_schedule(key) or _SHORTCUT.search(key) or INCIDENTAL.search(key))
         and not _is_placeholder(reference.get(key))
         and not same(ours.get(key), reference.get(key))
     ]

@@ -13,6 +13,7 @@ from knockout.agents.measures.vocabulary import (
 )
 from knockout.agents.planner.claims.claim import Claim, Label
 from knockout.agents.planner.claims.commands import to_float
+from knockout.agents.planner.claims.departures import is_schedule
 from knockout.agents.planner.claims.phrases import NEUTRAL
 from knockout.agents.planner.claims.subject import Subject, abbreviates, synonym_of, tokens
 
@@ -22,6 +23,7 @@ _OWN = re.compile(
 )
 _QUOTED = re.compile(r"(?i)\b(paper|reported|published|official|original (paper|impl\w*|code))\b")
 _CITATION = re.compile(r"\[\d+\]|\([^()]*\b(19|20)\d\d\w?\)")
+_PLACE = re.compile(r"\b[Oo]n (?:the )?(?![CGT]PU|NVIDIA|Colab|[AVH]100|[RG]TX)([A-Z][\w-]+)")
 _UNTELLING = NEUTRAL | KNOWN | word_set("regression score std")
 _OPTION_NAMES = {
     "depth": "layer", "nlayer": "layer", "learningrate": "lr", "initlr": "lr", "wd": "weightdecay",
@@ -39,6 +41,7 @@ class Fit:
     claim: Claim
     score: Score = ()
     claimed: frozenset[str] = frozenset()  # the options whose values the claim states
+    shortfalls: tuple[str, ...] = ()  # where it states a longer schedule than the run had
 
 
 @dataclass
@@ -66,19 +69,22 @@ class Matcher:
         """None where the claim is, or may well be, about another experiment."""
         labels = [self._fit_label(label) for label in claim.labels]
         settings = self._settings(claim)
-        named = self._choices_named(claim)
-        if None in labels or settings is None or named is None or not self._names_qualifiers(claim):
+        ours = {key: float(self.subject.options[key]) for key in settings}
+        short = [key for key, value in settings.items() if is_schedule(key) and 0 <= ours[key] < value]
+        if any(ours[key] != value for key, value in settings.items() if key not in short):
             return None
-        if any(
-            re.search(rf"{re.escape(flag)}\b", " ".join(claim.scopes[:2]))
-            for flag in self.subject.unused_switches
-        ):
+        named = self._choices_named(claim)
+        if None in labels or named is None or not self._names_qualifiers(claim) or self._foreign(claim):
             return None
         quoted, stated, own, implied, unknown = map(sum, zip(_NEUTRAL, *filter(None, labels), strict=True))
         around = {token for scope in claim.scopes for token in tokens(scope)}
         context = len((around - _UNTELLING) & self.subject.stated)
         score = (quoted, own, named, claim.kind == "table", stated, len(settings), implied, context, unknown)
-        return Fit(claim, score, frozenset(settings | self._options_spelled(claim)))
+        shortfalls = tuple(
+            f"the run is shortened: {key} is {ours[key]:g}, and {settings[key]:g} in the claim"
+            for key in short
+        )
+        return Fit(claim, score, frozenset({*settings, *self._options_spelled(claim)}), shortfalls)
 
     def _knows(self, token: str) -> bool:
         return _among(token, self.subject.stated) or _among(token, self.subject.implied)
@@ -127,17 +133,22 @@ class Matcher:
         match = re.fullmatch(r"(\d+)[ -]([a-z]{3,})|(\w+) ?= ?(\d+(?:\.\d+)?(?:e-\d+)?)", text.lower())
         return (match[2] or match[3], float(match[1] or match[4])) if match else None
 
-    def _settings(self, claim: Claim) -> set[str] | None:
-        """The options whose values the claim's row states. None where one differs from this run's."""
+    def _settings(self, claim: Claim) -> dict[str, float]:
+        """The values that the claim's row or sentence gives to this run's options."""
         options = self._numeric_options()
         counted = filter(None, (self._counted(label.text) for label in claim.labels))
-        keys = set()
-        for heading, value in (*claim.settings, *counted):
-            if key := _option_key(heading, options):
-                if float(options[key]) != value:
-                    return None
-                keys.add(key)
-        return keys
+        keyed = ((_option_key(heading, options), value) for heading, value in (*claim.settings, *counted))
+        return {key: value for key, value in keyed if key}
+
+    def _foreign(self, claim: Claim) -> bool:
+        """Whether the nearest words name a switch that is off, or data that this run knows nothing of."""
+        near = " ".join(claim.scopes[:2])
+        if any(
+            re.search(rf"(?<![\w-]){re.escape(flag)}(?![\w-])", near) for flag in self.subject.unused_switches
+        ):
+            return True
+        places = _PLACE.findall(near) if claim.kind == "prose" else []
+        return not all(self._score(name) for name in places)
 
     def _choices_named(self, claim: Claim) -> int | None:
         """How many of this run's choices the claim names. The nearest text that speaks of one decides."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 
+from knockout.agents.measures.lines import has_counter
 from knockout.agents.measures.printed import read_text
 from knockout.agents.measures.vocabulary import SPLITS, Meaning, meaning_of, mentions, words_of
 from knockout.agents.planner.claims.blocks import Block
@@ -38,7 +39,7 @@ def prose_claims(document: Document, block: Block, scopes: tuple[str, ...]) -> I
         carried: Meaning | None = None  # "an accuracy of 81% on one set and 70% on another"
         clauses = list(_CLAUSE.finditer(re.sub(r"\((%|±[^()]*)\)", r" \1 ", sentence[0])))
         for number, clause in enumerate(clauses):
-            lead = " ".join(each[0] for each in clauses[:number] if not FIGURE.search(each[0]))
+            lead = " ".join(each[0] for each in clauses[:number] if not re.search(r"\d\.\d|%", each[0]))
             if _ABOUT_OTHERS.search(f"{lead} {clause[0]}") or "respectively" in sentence[0]:
                 carried = None
                 continue
@@ -48,7 +49,7 @@ def prose_claims(document: Document, block: Block, scopes: tuple[str, ...]) -> I
                 if not figure or match[0].isdigit() or _NO_RESULT.search(before) or _CHANGE.match(after):
                     continue
                 named = _named_after(after) or _named_before(before)
-                if not named and carried and not before.strip():
+                if not named and carried and before.strip() in ("", "and"):
                     named = carried
                 if not named:
                     continue
@@ -58,14 +59,25 @@ def prose_claims(document: Document, block: Block, scopes: tuple[str, ...]) -> I
                     line = block.start + bisect_right(ends, sentence.start() + clause.start() + match.start())
                     quote = sentence[0].strip() if len(sentence[0]) <= 160 else clause[0].strip()
                     yield Claim(
-                        "prose", figure, meaning, document.name, document.place(line), quote, scopes=around
+                        "prose",
+                        figure,
+                        meaning,
+                        document.name,
+                        document.place(line),
+                        quote,
+                        settings=_counts(f"{lead} {clause[0]}"),
+                        scopes=around,
                     )
 
 
 def output_claims(document: Document, block: Block, scopes: tuple[str, ...]) -> Iterator[Claim]:
+    if re.search(r"(\.\.\.|…)$", block.text.rstrip()):
+        return  # the run's beginning, and not its result
     shown = [line if not re.search(r"\s--?[a-z]", line) else "" for line in block.lines]  # no commands
     for reading in read_text("\n".join(shown)):
-        if (figure := figure_of(reading)) and not re.fullmatch(r"\w+ = \S+", reading.text):
+        if (figure := figure_of(reading)) and not (
+            has_counter(reading.text) or re.fullmatch(r"\w+ = \S+", reading.text)
+        ):
             offset = max(i for i, line in enumerate(shown) if reading.text in line.strip() or not i)
             yield Claim(
                 kind="output",
@@ -85,6 +97,11 @@ def figure_of(reading: Reading) -> Figure | None:
     printed = (Figure.of(match) for match in FIGURE.finditer(reading.text))
     same = next((each for each in printed if each and each.value == reading.value), Figure(reading.value))
     return replace(same, percent=reading.percent)
+
+
+def _counts(text: str) -> tuple[tuple[str, float], ...]:
+    """As in "with 8 layers" and "after 200 epochs"."""
+    return tuple((word, float(count)) for count, word in re.findall(r"(?<![\w.,-])(\d+)[ -]([a-z]+)", text))
 
 
 def _named_after(text: str) -> Meaning | None:

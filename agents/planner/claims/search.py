@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 from knockout.agents.planner.claims.claim import Claim
 from knockout.agents.planner.claims.commands import Invocation
@@ -20,6 +21,7 @@ class Search:
     matcher: Matcher
     invocations: list[Invocation]
     doubts: list[str] = field(default_factory=list)
+    _departures: dict[frozenset[str], list[str]] = field(default_factory=dict)
 
     def best_in(self, document: Document) -> Fit | None:
         claims = [claim for claim in claims_in(document) if claim.meaning.measure]
@@ -31,17 +33,21 @@ class Search:
             elif similar := [each for each in claims if self.matcher.fit(each)]:
                 self.doubts.append(f"About another metric or split: {_quoted(similar)}.")
             return None
-        comparable = {claimed: not self.departures(claimed) for claimed in {fit.claimed for fit in fits}}
-        top = max((comparable[fit.claimed], fit.score) for fit in fits)
-        best = [fit for fit in fits if (comparable[fit.claimed], fit.score) == top]
+        ranks = [(not self.departures(fit), fit.score) for fit in fits]
+        top = max(ranks)
+        best = [fit for fit, rank in zip(fits, ranks, strict=True) if rank == top]
         if len({fit.claim.figure.value for fit in best}) > 1:
-            claims = _quoted([fit.claim for fit in best])
-            self.doubts.append(f"Several fit equally well, so none is used: {claims}.")
+            listed = _quoted([fit.claim for fit in best])
+            self.doubts.append(f"Several fit equally well, so none is used: {listed}.")
             return None
         return best[0]
 
-    def departures(self, claimed: frozenset[str]) -> list[str]:
-        return [change for each in self.invocations for change in departures(each, claimed)]
+    def departures(self, fit: Fit) -> list[str]:
+        """How the run differs from the one behind this claim."""
+        if fit.claimed not in self._departures:
+            found = (departures(each, fit.claimed) for each in self.invocations)
+            self._departures[fit.claimed] = list(chain.from_iterable(found))
+        return [*fit.shortfalls, *self._departures[fit.claimed]]
 
 
 def stored_results(invocations: list[Invocation], files: Files, name: str) -> Iterator[Claim]:

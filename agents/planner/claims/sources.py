@@ -15,6 +15,7 @@ from knockout.agents.planner.claims.tables import table_claims
 from knockout.agents.programs.shell import text_of
 
 _CAPTION = re.compile(r"Table\b[ \dIVX]*[:.]")
+_EVERYDAY_WORDS = {"correlation", "success", "error"}
 _NEARBY = 600  # characters of a neighbouring paragraph
 
 
@@ -50,6 +51,11 @@ def stored_claim(path: str, notebook: bytes, name: str) -> Claim | None:
 
 def _usual_percentage(blocks: list[Block]) -> Measure | None:
     """Accuracy, where the text speaks of it and of no other share."""
-    named = {each.measure for block in blocks if block.kind == "prose" for each in metrics_named(block.text)}
-    shares = {measure for measure in named if measure and measure.share}
-    return MEASURE["accuracy"] if shares == {MEASURE["accuracy"]} else None
+    named = [each for block in blocks if block.kind == "prose" for each in metrics_named(block.text)]
+    meant = {
+        each.measure.name
+        for each in named
+        if each.measure and (each.split or each.measure.name not in _EVERYDAY_WORDS)
+        if each.measure.share or each.measure.name == "error"
+    }
+    return MEASURE["accuracy"] if meant == {"accuracy"} else None

@@ -85,6 +85,8 @@ def subject_of(
         said.append(posixpath.splitext(posixpath.basename(each.program.entry.path))[0])
         said += _descriptions(each)
     surroundings = [*surroundings, *(posixpath.dirname(each.program.entry.path) for each in invocations)]
+    if not any(map(_MODEL_OPTION.search, options)):
+        surroundings += [name for each in invocations for name in _classes_built(each)]
     choices = [choice for each in invocations for choice in _option_choices(each)]
     implied = {token for text in surroundings for token in tokens(text)}
     for known, option, texts in ((_DATASETS, _DATA_OPTION, [code, readme]), (_MODELS, _MODEL_OPTION, [code])):
@@ -107,6 +109,16 @@ def subject_of(
         unused_switches=frozenset(switches),
         code=code,
     )
+
+
+def _classes_built(invocation: Invocation) -> list[str]:
+    """The repository's own that the entry point calls: without an option for it, its model is one of them."""
+    defined = {name for module in invocation.program.modules for name in module.parts}
+    entry = invocation.program.entry.parts
+    called = re.findall(
+        r"\b([A-Z]\w+)\(", "\n".join(code for name, code in entry.items() if not name[:1].isupper())
+    )
+    return [name for name in called if name in defined]
 
 
 def _descriptions(invocation: Invocation) -> list[str]:

@@ -10,7 +10,8 @@ from knockout.agents.measures.lines import VALUE, to_number
 from knockout.agents.measures.printed import latest, read_text, without_escapes
 from knockout.agents.measures.vocabulary import meaning_of
 from knockout.schemas.runs import PATTERN_READING, Reading
-from knockout.services.executor.readings.files import LARGEST_FILE, is_readable, new_text, read_file
+from knockout.services.executor.readings.changes import new_text
+from knockout.services.executor.readings.files import LARGEST_FILE, is_readable, read_file
 
 MOST_READINGS = 200
 _MOST_FILES = 40
@@ -28,7 +29,7 @@ def read_metrics(
     `files` are those that the run made or changed, and `before` gives what one held until then.
     """
     written = {path: new_text(files[path], before(path)) for path in _worth_reading(files)}
-    found = [reading for path, text in written.items() for reading in read_file(path, text, before(path))]
+    found = [reading for path, text in written.items() for reading in read_file(path, text)]
     found += read_text(output)
     readings = _bounded(latest(found))
     if pattern:

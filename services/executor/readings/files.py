@@ -1,13 +1,10 @@
 """Readings from the files that a run wrote."""
 
 import csv
-import io
-import json
-import math
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
@@ -15,9 +12,9 @@ from knockout.agents.measures.lines import VALUE, name_from, to_number
 from knockout.agents.measures.printed import latest, read_text
 from knockout.agents.measures.vocabulary import SPLITS, meaning_of, words_of
 from knockout.schemas.runs import Reading
+from knockout.services.executor.readings.changes import LAST_RECORDS, is_pair, records, table_lines
 
 LARGEST_FILE = 8 << 20
-_LAST_RECORDS = 1000
 _MOST_VALUES = 20_000
 _DEEPEST = 6
 _CELL = re.compile(rf"\s*({VALUE}) ?(%)?\s*")
@@ -29,24 +26,11 @@ def is_readable(path: str) -> bool:
     return PurePosixPath(path).suffix.lower() in _READERS
 
 
-def new_text(file: Path, before: bytes | None) -> str:
-    """What the run wrote to a file that held `before`. A table keeps its header."""
-    lines = _decode(file.read_bytes()).splitlines()
-    old = _decode(before or b"").splitlines()
-    if file.suffix.lower() == ".json" and lines != old:
-        return "\n".join(lines)  # compared value by value instead
-    header = lines[:1] if file.suffix.lower() in (".csv", ".tsv") else []
-    if lines[: len(old)] == old:
-        return "\n".join(header + lines[max(len(old), len(header)) :])
-    stale = set(old)
-    return "\n".join(header + [line for line in lines[len(header) :] if line not in stale])
-
-
-def read_file(path: str, text: str, before: bytes | None) -> list[Reading]:
+def read_file(path: str, text: str) -> list[Reading]:
     """The file's readings. Only those that name a known metric are kept: most files hold data or settings."""
     name = PurePosixPath(path)
     context = [word for word in words_of(name.stem) if word in SPLITS]
-    readings = _READERS[name.suffix.lower()](text, _decode(before or b""))
+    readings = _READERS[name.suffix.lower()](text)
     return [
         replace(
             reading, file=path, name=reading.name if meaning.split else " ".join([*context[:1], reading.name])
@@ -56,53 +40,26 @@ def read_file(path: str, text: str, before: bytes | None) -> list[Reading]:
     ]
 
 
-def _decode(content: bytes) -> str:
-    return content.decode("utf-8-sig", errors="replace")
+def _read_json(text: str) -> list[Reading]:
+    return _readings(_json_leaves(records(text), ()))
 
 
-def _read_log(text: str, _: str) -> list[Reading]:
-    return read_text(text)
-
-
-def _read_json(text: str, before: str) -> list[Reading]:
-    return _readings(_json_leaves(_changed(_records(text), _records(before)), ()))
-
-
-def _read_json_lines(text: str, _: str) -> list[Reading]:
-    return _read_json(text, "")
-
-
-def _read_table(text: str, _: str) -> list[Reading]:
-    lines = [line for line in text.splitlines() if line.strip()]
+def _read_table(text: str) -> list[Reading]:
+    lines = table_lines(text)
     if not lines:
         return []
-    rows = io.StringIO("\n".join([lines[0], *lines[1:][-_LAST_RECORDS:]]))
+    delimiter = max("\t;,", key=lines[0].count)
     try:
-        records = list(csv.DictReader(rows, delimiter=max(",\t;", key=lines[0].count)))
+        header, *rows = csv.reader(
+            [lines[0], *lines[1:][-LAST_RECORDS:]], delimiter=delimiter, skipinitialspace=True
+        )
     except csv.Error:
         return []
-    return _readings(_json_leaves(records, ()))
-
-
-def _records(text: str) -> object:
-    """A JSON document, or the last records of JSON lines, which often go by the same suffix."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        lines = text.splitlines()
-        return [_records(line) for line in lines[-_LAST_RECORDS:]] if len(lines) > 1 else None
-
-
-def _changed(new: object, old: object) -> object:
-    """What `new` holds that `old` did not."""
-    if isinstance(new, dict) and isinstance(old, dict):
-        return {key: _changed(value, old.get(key)) for key, value in new.items()}
-    if isinstance(new, list) and isinstance(old, dict):
-        old = [old]
-    if isinstance(new, list) and isinstance(old, list):
-        stale = set(map(repr, old))
-        return new[len(old) :] if new[: len(old)] == old else [x for x in new if repr(x) not in stale]
-    return None if new == old else new
+    if is_pair(lines[0]):
+        header, rows = ["metric", "value"], [header, *rows]
+    if delimiter == ";":  # which spreadsheets use where the comma is the decimal mark
+        rows = [[cell.replace(",", ".") for cell in row] for row in rows]
+    return _readings(_json_leaves([dict(zip(header, row, strict=False)) for row in rows], ()))
 
 
 def _json_leaves(node: object, keys: tuple[str, ...]) -> Iterator[Leaf]:
@@ -112,11 +69,11 @@ def _json_leaves(node: object, keys: tuple[str, ...]) -> Iterator[Leaf]:
         case bool():
             pass
         case int() | float():
-            yield keys, float(node) if abs(node) < 1e300 and math.isfinite(node) else None, False
+            yield keys, float(node) if abs(node) < 1e300 else None, False
         case str() if cell := _CELL.fullmatch(node):
-            yield keys, to_number(cell[1]), bool(cell[2])
+            yield keys, to_number(cell[1]), bool(cell[2]) or "%" in "".join(keys)
         case list():
-            for item in node[-_LAST_RECORDS:]:
+            for item in node[-LAST_RECORDS:]:
                 yield from _json_leaves(item, (*keys, ""))
         case dict():
             labels = tuple(value for key, value in node.items() if _is_label(key, value))
@@ -143,13 +100,13 @@ def _readings(leaves: Iterator[Leaf]) -> list[Reading]:
     return latest(readings)
 
 
-_READERS: dict[str, Callable[[str, str], list[Reading]]] = {
+_READERS: dict[str, Callable[[str], list[Reading]]] = {
     ".json": _read_json,
-    ".jsonl": _read_json_lines,
-    ".ndjson": _read_json_lines,
+    ".jsonl": _read_json,
+    ".ndjson": _read_json,
     ".csv": _read_table,
     ".tsv": _read_table,
-    ".log": _read_log,
-    ".txt": _read_log,
-    ".out": _read_log,
+    ".log": read_text,
+    ".txt": read_text,
+    ".out": read_text,
 }
