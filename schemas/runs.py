@@ -25,6 +25,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     value: float | None  # None where it was NaN or infinite
     percent: bool = False  # it was printed with a percent sign
     count: int = 1  # how often the name appeared
+    first: float | None = None  # its first value, where it appeared more than once
     text: str = ""  # the line that it came from
     file: str | None = None  # None for the run's output
 

@@ -10,8 +10,8 @@ from knockout.agents.measures.vocabulary import (
     COUNTERS,
     FILLER,
     SPLITS,
-    join_cutoffs,
     meaning_of,
+    respell,
     words_of,
 )
 
@@ -26,7 +26,7 @@ _NOISE = re.compile(
     | \d{1,3}%\|[^|]*\|                                            # a progress bar
     | (?<![\w./-])[\w./-]+\.(?:py|pt|pth|ckpt|pkl|h5|npz|npy|json|csv|txt|log|png)\b(?::\d+)?
     | (?<![\w)\]])\.{0,2}/[\w.-]+/[\w./-]*
-    | \b(?:device|grad_fn|dtype|shape)=(?:\([^()]*\)|[^\s,)]+) | \bnumpy=
+    | \b(?:device|grad_fn|dtype|shape)=(?:\([^()]*\)|[^\s,)]+) | \bnumpy= | 's\b
     """,
     re.VERBOSE,
 )
@@ -76,7 +76,7 @@ def name_from(words: Iterable[str]) -> str:
 
 def without_noise(line: str) -> str:
     """Without logging's prefix, clock times, paths and progress bars."""
-    return _GLUED.sub(" ", join_cutoffs(_NOISE.sub(" ", _LOG_PREFIX.sub("", line))))
+    return _GLUED.sub(" ", respell(_NOISE.sub(" ", _LOG_PREFIX.sub("", line))))
 
 
 def has_counter(line: str) -> bool:

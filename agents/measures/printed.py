@@ -50,7 +50,10 @@ def latest(readings: Iterable[Reading]) -> list[Reading]:
     kept: dict[str, Reading] = {}
     for reading in readings:
         earlier = kept.pop(reading.name, None)
-        kept[reading.name] = replace(reading, count=reading.count + earlier.count) if earlier else reading
+        if earlier:
+            first = earlier.first if earlier.count > 1 else earlier.value
+            reading = replace(reading, count=reading.count + earlier.count, first=first)
+        kept[reading.name] = reading
     return list(kept.values())
 
 
@@ -72,8 +75,17 @@ def _thinned(lines: list[bytes]) -> Iterator[bytes]:
             shapes[shape] += 1
             spent += len(line) + 1
             yield line
+            if _model_named(line.decode(errors="replace")):
+                shapes.clear()  # the lines above it are another model's
             if spent > 2 * _READ_IN_FULL:
                 return
+
+
+def _model_named(line: str) -> str | None:
+    """The model that a heading announces."""
+    match = next(filter(None, (heading.fullmatch(line) for heading in _MODEL_HEADINGS)), None)
+    model = name_from(words_of(match[1])) if match else ""
+    return model if model not in _NO_MODELS and KNOWN.isdisjoint(model.split()) else None
 
 
 @dataclass
@@ -133,9 +145,8 @@ class _Page:
         self.under_split = set()
 
     def _model_heading(self, line: str) -> bool:
-        match = next(filter(None, (heading.fullmatch(line) for heading in _MODEL_HEADINGS)), None)
-        model = name_from(words_of(match[1])) if match else ""
-        if not model or model in _NO_MODELS or not KNOWN.isdisjoint(model.split()):
+        model = _model_named(line)
+        if not model:
             return False
         if model != self.model.removesuffix(f" {REPEAT}"):
             self.model = f"{model} {REPEAT}" if model in self.models else model

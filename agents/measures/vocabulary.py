@@ -95,7 +95,7 @@ SPLITS: dict[str, Split] = {
 FILLER = word_set(
     "a an the of on in at is was are for with to and over after by set sets result results metric metrics "
     "value data dataset evaluation evaluating evaluate performance info debug tensor array np numpy tf "
-    "float float16 float32 float64 dtype model network images samples examples about so far current"
+    "float float16 float32 float64 dtype model network images samples examples about so far current end"
 )
 COUNTERS = word_set(
     "epoch epochs ep step steps iter iters iteration iterations itr it batch batches fold split run trial "
@@ -114,11 +114,13 @@ KNOWN = frozenset(
     {*SPLITS, *COUNTERS, *SUMMARIES, *BEST, *(words[0] for words in _SPELLINGS if len(words) == 1)}
 )
 
-_CUTOFFS = (
+_RESPELLINGS = (
     (re.compile(r"(?i)(?<![a-z])top[-_ ]?(\d{1,3})(?![\d.])"), r"top\1"),
     (re.compile(r"(?i)(?: ?@ ?|_at_)(\d)"), r"@\1"),
     (re.compile(r"(?i)\br(?:\^2|²)"), "r2"),
     (re.compile(r"(?i)\bf-1\b"), "f1"),
+    (re.compile(r"(?i)\bf1_?m([ia])(?:c|cro)?\b"), r"m\1cro_f1"),
+    (re.compile(r"(?i)\b(m[ia]cro|train|val|test)(f1|acc|loss|auc)\b"), r"\1_\2"),
     (re.compile(r"(?i)\b(bleu|rouge)[-_]?([1-4l])\b"), r"\1@\2"),
 )
 _WORD = re.compile(r"[^\W_]+(?:@(?:\d+(?:\.\d+)?|[lL]))?")
@@ -126,16 +128,16 @@ _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NUMBERED = re.compile(r"(acc|prec|err|map|ap)(\d{1,2})|top(\d+)")
 
 
-def join_cutoffs(text: str) -> str:
-    """Attach to a name the digits that belong to it, so that they are not read as values."""
-    for pattern, replacement in _CUTOFFS:
+def respell(text: str) -> str:
+    """Part the words of a name, and attach the digits that belong to it so that they are not values."""
+    for pattern, replacement in _RESPELLINGS:
         text = pattern.sub(replacement, text)
     return text
 
 
 def words_of(text: str) -> list[str]:
     words: list[str] = []
-    for word in _WORD.findall(join_cutoffs(text)):
+    for word in _WORD.findall(respell(text)):
         parts = _CAMEL.sub(" ", word).lower().split()
         compound = word.lower().partition("@")[0] not in KNOWN and not KNOWN.isdisjoint(parts)
         words += parts if compound else [word.lower()]

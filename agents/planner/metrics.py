@@ -56,7 +56,7 @@ def choose_metric(runs: Sequence[Sequence[Reading]], settings: Settings) -> Metr
         matched = [each.reading for each in candidates if each.reading.name == PATTERN_READING]
         if not matched:
             return Missing(f"--metric '{pattern}' matched no number in the run. {_seen(candidates)}")
-        return _directed(matched[0], settings)
+        return _directed(matched[0], candidates, settings)
     if not candidates:
         return Missing(
             "The run printed no named number, and wrote none to a JSON, CSV or log file. Make it print its "
@@ -67,13 +67,13 @@ def choose_metric(runs: Sequence[Sequence[Reading]], settings: Settings) -> Metr
         if not eligible:
             return Missing(f"The run gave no metric named '{settings.metric}'. {_seen(candidates)}")
     else:
-        eligible = [each for each in candidates if each.meaning.measure and not each.meaning.housekeeping]
+        eligible = [each for each in candidates if _may_be_result(each)]
         if not eligible:
             return Missing(f"None of the run's numbers has the name of a known metric. {_seen(candidates)}")
     best = _preferred(eligible)
     if len(best) > 1:
         return Ambiguous(tuple(each.reading.name for each in best))
-    return _directed(best[0].reading, settings)
+    return _directed(best[0].reading, candidates, settings)
 
 
 def meaning_of_reading(reading: Reading) -> Meaning:
@@ -92,6 +92,18 @@ def _candidates(runs: Sequence[Sequence[Reading]]) -> list[_Candidate]:
             constant = same if len(runs) > 1 else reading.value == 0
             candidates.append(_Candidate(reading, meaning_of(reading.name), position, constant))
     return candidates
+
+
+def _may_be_result(candidate: _Candidate) -> bool:
+    reading, meaning = candidate.reading, candidate.meaning
+    if _is_bare(meaning):  # and not the size of a split, which is given once
+        return (reading.count > 1 or meaning.summary) and bool(re.search(r"\d\.\d|nan", reading.text))
+    return bool(meaning.measure) and not meaning.housekeeping
+
+
+def _is_bare(meaning: Meaning) -> bool:
+    """Whether a name is a split and no more, as in "Train: 0.9, Test: 0.8"."""
+    return bool(meaning.split) and not (meaning.measure or meaning.others or meaning.housekeeping)
 
 
 def _named(name: str, candidates: list[_Candidate]) -> list[_Candidate]:
@@ -121,9 +133,9 @@ def _preferred(candidates: list[_Candidate]) -> list[_Candidate]:
     preferences: tuple[Callable[[_Candidate], float], ...] = (
         lambda each: not _REFERENCES.isdisjoint(each.meaning.others),
         lambda each: standing[each.position] >= _RUNNING,
-        lambda each: each.meaning.measure is None or each.meaning.measure.objective,
+        lambda each: bool(each.meaning.measure and each.meaning.measure.objective),
         lambda each: standing[each.position],
-        lambda each: MEASURES.index(each.meaning.measure) if each.meaning.measure else 0,
+        lambda each: MEASURES.index(each.meaning.measure) if each.meaning.measure else len(MEASURES),
         lambda each: _OWN.isdisjoint(each.meaning.others),
         lambda each: bool(each.meaning.others) and "total" not in each.meaning.others,
         lambda each: _VARIANT_ORDER.get(min(each.meaning.variants, default=""), len(_VARIANT_ORDER)),
@@ -139,6 +151,7 @@ def _preferred(candidates: list[_Candidate]) -> list[_Candidate]:
 
 
 _SUMMARY, _TEST, _CLOSING, _VALIDATION, _RUNNING, _TRAIN = range(6)
+_PART = re.compile(r"\[ *\d+/ *\d+\]")  # marks the line of one batch or fold
 _VARIANT_ORDER = {"": 0, "filtered": 1, "micro": 2, "macro": 3, "weighted": 4}
 _CUTOFF_ORDER = {None: 0, "10": 1, "20": 2, "1": 3}
 
@@ -155,7 +168,12 @@ def _standing(candidate: _Candidate, field: list[_Candidate]) -> int:
         and each.meaning.quantity == meaning.quantity
         and each.reading.file == reading.file
     ]
-    if reading.count > 1 or any(each.position > candidate.position for each in alike):
+    if any(each.position > candidate.position for each in alike):
+        return _RUNNING
+    parts = any(each.meaning.split == "test" and _PART.search(each.reading.text) for each in alike)
+    if parts and not _PART.search(reading.text):
+        return _SUMMARY
+    if reading.count > 1:
         return _RUNNING
     averaged = meaning.summary or re.search(r"±|\+/?-", reading.text)
     if averaged and any(each.meaning.split == "test" and each.reading.count > 1 for each in alike):
@@ -165,17 +183,33 @@ def _standing(candidate: _Candidate, field: list[_Candidate]) -> int:
     return _CLOSING
 
 
-def _directed(reading: Reading, settings: Settings) -> Metric | Missing:
-    if settings.higher_is_better is not None:
-        return Metric(reading.name, settings.higher_is_better)
-    meaning = meaning_of_reading(reading)
-    if meaning.measure is None or meaning.housekeeping:
+def _directed(reading: Reading, candidates: list[_Candidate], settings: Settings) -> Metric | Missing:
+    higher = settings.higher_is_better
+    if higher is None:
+        higher = _direction(reading, candidates)
+    if higher is None:
         return Missing(
-            f"The name '{settings.metric}' does not say which way is better. "
+            f"The name '{settings.metric or reading.name}' does not say which way is better. "
             "Add --direction higher or --direction lower."
         )
-    negated = not {"neg", "negative"}.isdisjoint(meaning.others)
-    return Metric(reading.name, meaning.measure.higher_is_better != negated)
+    return Metric(reading.name, higher)
+
+
+def _direction(reading: Reading, candidates: list[_Candidate]) -> bool | None:
+    meaning = meaning_of_reading(reading)
+    if meaning.measure and not meaning.housekeeping:
+        negated = not {"neg", "negative"}.isdisjoint(meaning.others)
+        return meaning.measure.higher_is_better != negated
+    if not _is_bare(meaning):
+        return None
+    # Training improves a score, and most of all on the data that it sees.
+    trained = [
+        each.reading for each in candidates if _is_bare(each.meaning) and each.meaning.split == "train"
+    ]
+    pairs = [(each.first, each.value) for each in (reading, *trained)]
+    pairs += [(reading.value, each.value) for each in trained]
+    rises = {new > old for old, new in pairs if old is not None and new is not None and old != new}
+    return rises.pop() if len(rises) == 1 else None
 
 
 def _seen(candidates: list[_Candidate]) -> str:

@@ -120,3 +120,8 @@ def test_any_text_gives_distinct_lower_case_names(pieces):
     names = [reading.name for reading in read_metrics("".join(pieces), {}, None)]
     assert len(set(names)) == len(names)
     assert all(name and name == name.lower() for name in names)
+
+
+def test_models_keep_their_names_in_long_output():
+    log = "step 1 test acc 0.5\n" * 20_000
+    assert set(read(f"Model: wide\n{log}Model: deep\n{log}")) == {"wide test acc", "deep test acc"}

@@ -70,6 +70,8 @@ def _heading(lines: list[str], index: int, in_paragraph: bool) -> tuple[int, str
 
 def _pipe_table(lines: list[str], start: int) -> tuple[list[Row], int] | None:
     """Markdown's, and reStructuredText's grid."""
+    if _RULE.fullmatch(lines[start]):
+        return None
     end = start
     while end < len(lines) and ("|" in lines[end] or (end > start and lines[end].lstrip().startswith("+"))):
         end += 1

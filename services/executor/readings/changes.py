@@ -36,7 +36,7 @@ def records(text: str) -> object:
         return json.loads(text)
     except (ValueError, RecursionError):
         lines = text.splitlines()
-        return [records(line) for line in lines[-LAST_RECORDS:]] if len(lines) > 1 else None
+        return [records(line.rstrip(", ")) for line in lines[-LAST_RECORDS:]] if len(lines) > 1 else None
 
 
 def table_lines(text: str) -> list[str]:
