@@ -1,10 +1,11 @@
 """Shell text as a list of simple commands, each with the folder that it starts in."""
 
+import difflib
 import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 Files = Mapping[str, bytes]
 
@@ -108,6 +109,27 @@ def python_steps(text: str, folder: str, files: Files, within: tuple[str, ...] =
             yield step
         elif path and path not in within:
             yield from python_steps(text_of(files[path]), step.folder, files, (*within, path))
+
+
+def locate(step: Step, files: Files) -> Step | None:
+    """The step, with its folder or its file's path corrected where the file lies elsewhere."""
+    if step.target is None or step.file(files):
+        return step if step.target is not None else None
+    name = step.words[step.target]
+    wanted = posixpath.normpath(name.replace(".", "/") + ".py" if step.is_module else name)
+    namesakes = sorted(path for path in files if posixpath.basename(path) == posixpath.basename(wanted))
+    if deeper := [path for path in namesakes if f"/{path}".endswith(f"/{wanted}")]:
+        nearest = min(deeper, key=lambda path: relative(path, step.folder).count("/"))
+        return replace(step, folder=nearest.removesuffix(wanted).rstrip("/") or ".")
+    if step.is_module or not namesakes:
+        return None
+    (closest,) = difflib.get_close_matches(wanted, namesakes, n=1, cutoff=0)
+    words = list(step.words)
+    folder = (
+        step.folder if closest.startswith(f"{step.folder}/") or step.folder == "." else folder_of(closest)
+    )
+    words[step.target] = relative(closest, folder)
+    return replace(step, words=tuple(words), folder=folder)
 
 
 def splice(text: str, span: tuple[int, int], new: str) -> str:

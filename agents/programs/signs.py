@@ -9,7 +9,8 @@ PREPARES = re.compile(
 )
 _TRAINS = re.compile(
     r"\.backward\(|\.minimize\(|apply_gradients\(|apply_updates\(|\bjax\.(value_and_)?grad\(|train_on_batch\("
-    r"|(?<!scaler)(?<!encoder)(?<!pca)(?<!tsne)(?<!vectorizer)\.fit(_generator)?\(|trainer\.train\(|\b(xgb|lgb)\.train\("
+    r"|(?<!scaler)(?<!encoder)(?<!pca)(?<!tsne)(?<!vectorizer)\.fit(_generator)?\(|trainer\.train\("
+    r"|\b(xgb|lgb)\.train\("
     r"|cross_val\w+\(",
     re.I,
 )

@@ -1,12 +1,17 @@
 """What a rule is shown, and what it may propose."""
 
 import json
+import posixpath
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from knockout.agents.coder.repairs.errors import Error, exceptions, fatal_error
+from msgspec.structs import replace
+
+from knockout.agents.coder.repairs.source import Source
+from knockout.agents.programs.errors import Error, fatal_error
 from knockout.agents.programs.program import Program, Repository
 from knockout.agents.programs.shell import Files, Step, python_steps, text_of
 from knockout.agents.workspace import Workspace
@@ -14,12 +19,19 @@ from knockout.eventstore.projections.study import Run, Study
 from knockout.schemas.events import RunFinished
 from knockout.schemas.recipe import Recipe
 
+Kind = Literal["environment", "behaviour-kept", "experiment-changed"]
+Edits = Mapping[str, bytes | None]
+
+_SETTINGS = re.compile(r"\.(ya?ml|json|toml|ini|cfg|gin|conf)$")
+
 
 @dataclass(frozen=True)
 class Fix:
-    kind: Literal["environment", "behaviour-kept", "experiment-changed"]
+    """One that changes nothing is passed over, so a rule need not check that it found something."""
+
+    kind: Kind
     reason: str
-    edits: Mapping[str, bytes | None] = field(default_factory=dict)
+    edits: Edits = field(default_factory=dict)
     recipe: Recipe | None = None  # where the command, folder, environment or mounts change
 
 
@@ -45,16 +57,22 @@ class Case:
         return self.workspace.files(self.recipe.revision)
 
     @cached_property
+    def paths(self) -> list[str]:
+        """Everything that a run finds in its worktree."""
+        return sorted({*self.files, *(mount.path for mount in self.recipe.data.mounts)})
+
+    @cached_property
     def output(self) -> str:
         return text_of(self.workspace.load(self.result.output)) if self.result.output else ""
 
     @cached_property
     def error(self) -> Error | None:
-        """Why the run failed, or the exception that the repository's code printed and then went on from."""
-        if self.result.failure:
-            return fatal_error(self.output, self.result.failure.message, self.recipe.folder, self.files)
-        printed = exceptions(self.output, self.recipe.folder, self.files)
-        return next((each for each in printed if each.frames), None)
+        failure = self.result.failure
+        return fatal_error(self.output, failure.message, self.folder, self.files) if failure else None
+
+    @property
+    def failure_kind(self) -> str | None:
+        return self.result.failure.kind if self.result.failure else None
 
     @cached_property
     def steps(self) -> list[tuple[Step, Program]]:
@@ -62,17 +80,57 @@ class Case:
         steps = python_steps(self.recipe.command, self.recipe.folder, self.files)
         return [(step, repository.program(path)) for step in steps if (path := step.file(self.files))]
 
+    @property
+    def folder(self) -> str:
+        """Where the last Python step starts."""
+        return self.steps[-1][0].folder if self.steps else self.recipe.folder
+
     @cached_property
-    def sources(self) -> list[str]:
+    def sources(self) -> list[Source]:
         """The Python files of this experiment. No other is patched."""
         paths = {module.path for _, program in self.steps for module in program.modules}
         paths.update(self.result.loaded, (frame.path for frame in (self.error.frames if self.error else ())))
-        return sorted(path for path in paths if path.endswith(".py") and path in self.files)
+        return [self.source(path) for path in sorted(paths) if path.endswith(".py") and path in self.files]
+
+    @cached_property
+    def settings(self) -> list[str]:
+        """The configuration files that the run read, and the shell scripts that its command names."""
+        scripts = (
+            p for p in self.files if p.endswith(".sh") and posixpath.basename(p) in self.recipe.command
+        )
+        return [
+            *(path for path in self.result.read if _SETTINGS.search(path) and path in self.files),
+            *scripts,
+        ]
+
+    def source(self, path: str) -> Source:
+        return Source(path, self.files[path])
+
+    def patch(self, change: Callable[[Source], object], only: str | None = None) -> dict[str, bytes]:
+        """The files that differ once `change` has seen each source."""
+        sources = [self.source(path) for path in ([only] if only else [each.path for each in self.sources])]
+        for source in sources:
+            change(source)
+        return {each.path: new for each in sources if (new := each.edited()) != each.content}
+
+    def reword(
+        self, kind: Kind, reason: str, pattern: str, replacement: str, edits: Edits | None = None
+    ) -> Fix:
+        """A fix that substitutes in the command, in its scripts and in its configuration files."""
+        changed = dict(edits or {})
+        for path in self.settings:
+            new = re.sub(pattern.encode(), replacement.encode(), self.files[path])
+            changed |= {path: new} if new != self.files[path] else {}
+        command = re.sub(pattern, replacement, self.recipe.command)
+        return Fix(kind, reason, changed, replace(self.recipe, command=command))
+
+    def preceded_by(self, step: str) -> Recipe:
+        return replace(self.recipe, command=f"{step} && {self.recipe.command}")
 
     def traced(self, key: str) -> bool:
         """Whether any process of a smoke run reported this."""
         reports = json.loads(self.workspace.load(self.result.trace)) if self.result.trace else []
-        return any(report.get(key) for report in reports)
+        return any(report and report.get(key) for report in reports)
 
 
 Rule = Callable[[Case, Error], Iterable[Fix]]

@@ -1,12 +1,10 @@
 """A command that may be the experiment, and how a misplaced one is put right."""
 
-import difflib
-import posixpath
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from knockout.agents.programs.program import Program, Repository
-from knockout.agents.programs.shell import Files, Step, folder_of, relative
+from knockout.agents.programs.shell import Step, relative
 
 
 @dataclass(frozen=True)
@@ -52,27 +50,6 @@ def candidate(
     path = step.file(repository.files)
     assert path is not None
     return Candidate(step, repository.program(path), origin, prominence, document)
-
-
-def locate(step: Step, files: Files) -> Step | None:
-    """The step, with its folder or its file's path corrected where the file lies elsewhere."""
-    if step.target is None or step.file(files):
-        return step if step.target is not None else None
-    name = step.words[step.target]
-    wanted = posixpath.normpath(name.replace(".", "/") + ".py" if step.is_module else name)
-    namesakes = sorted(path for path in files if posixpath.basename(path) == posixpath.basename(wanted))
-    if deeper := [path for path in namesakes if f"/{path}".endswith(f"/{wanted}")]:
-        nearest = min(deeper, key=lambda path: relative(path, step.folder).count("/"))
-        return replace(step, folder=nearest.removesuffix(wanted).rstrip("/") or ".")
-    if step.is_module or not namesakes:
-        return None
-    (closest,) = difflib.get_close_matches(wanted, namesakes, n=1, cutoff=0)
-    words = list(step.words)
-    folder = (
-        step.folder if closest.startswith(f"{step.folder}/") or step.folder == "." else folder_of(closest)
-    )
-    words[step.target] = relative(closest, folder)
-    return replace(step, words=tuple(words), folder=folder)
 
 
 def _text(step: Step) -> str:

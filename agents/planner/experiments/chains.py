@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from knockout.agents.planner.experiments.candidate import Candidate
 from knockout.agents.planner.experiments.data import DATASET_KEY, dataset
-from knockout.agents.programs.program import given_options, key_of
+from knockout.agents.programs.program import given_options
 from knockout.agents.programs.shell import folder_of
 from knockout.agents.programs.signs import PREPARES, reports_test_metric, trains
 
@@ -56,8 +56,8 @@ def _following(evaluation: Candidate, training: Candidate) -> Candidate:
     for key, flag in evaluation.program.flags.items():
         value = training.options.get(key)
         wanted = key in chosen or DATASET_KEY.fullmatch(key)
-        if wanted and value is not None and key not in already and value != evaluation.options.get(key):
-            if key_of(flag.name) != flag.name:
-                arguments += [flag.name, *([] if flag.switch else [value])]
+        differs = value != evaluation.options.get(key)
+        if wanted and differs and value is not None and key not in already and flag.name.startswith("-"):
+            arguments += [flag.name, *([] if flag.switch else [value])]
     words = (*step.words[: len(step.words) - len(step.arguments)], *arguments)
     return replace(evaluation, step=replace(step, words=words))

@@ -17,7 +17,8 @@ _NOT_DATA = re.compile(
 )
 _DOWNLOAD = re.compile(
     r"download\s*=\s*True|urlopen\(|urlretrieve\(|requests\.get\(|read_\w+\(\s*(\w*url|[\"']http)|fetch_\w+\("
-    r"|datasets\.\w+\.load_data\(|from_pretrained\(|tfds\.load\(|\b(Planetoid|TUDataset|Pyg\w+Dataset)\(|wget |gym\.make\("
+    r"|datasets\.\w+\.load_data\(|from_pretrained\(|tfds\.load\(|\b(Planetoid|TUDataset|Pyg\w+Dataset)\("
+    r"|wget |gym\.make\("
 )
 _BUNDLED = re.compile(
     r"\b(load_(digits|iris|wine|breast_cancer|diabetes)|make_(classification|regression|moons))\("
@@ -67,6 +68,11 @@ class Inventory:
             if self.named(name):
                 partial = any(self._layout(name) < self._layout(other) for other in siblings)
                 return Presence.PARTIAL if partial else Presence.HERE
+            if entry := re.search(
+                rf"[\"']{re.escape(name)}[\"']\s*:[^#]{{0,120}}?(://|[\w.-]+{_DATA_FILE}\b)", code
+            ):
+                fetched = Presence.DOWNLOADED if entry[1] == "://" else Presence.ABSENT
+                return Presence.HERE if entry[1] in self._names else fetched
             if _DOWNLOAD.search(code):
                 return Presence.DOWNLOADED
             synthetic = re.search(r"synth|toy|random|sim", name, re.I) or _BUNDLED.search(code)

@@ -44,9 +44,9 @@ def _start(path: str, program: Program) -> Step:
     folder, parts = folder_of(path), path.removesuffix(".py").split("/")
     outside = any(not module.path.startswith(f"{folder}/") for module in program.modules)
     relatives = any(dots for dots, _ in program.entry.imports)
-    if folder != "." and (outside or relatives) and all(map(str.isidentifier, parts)):
-        if "sys.path" not in program.entry.text:
-            return Step(("python", "-m", ".".join(parts)), (), ".")
+    importable = folder != "." and all(map(str.isidentifier, parts))
+    if importable and (outside or relatives) and "sys.path" not in program.entry.text:
+        return Step(("python", "-m", ".".join(parts)), (), ".")
     return python_step(path, folder)
 
 

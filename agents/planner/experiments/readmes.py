@@ -12,7 +12,8 @@ from knockout.agents.programs.shell import Files, Step, folder_of, join, parse, 
 
 _COMMAND = re.compile(
     r"(?:^[\s>*-]*(?:\d+\.\s+)?(?:\([\w-]+\)\s*)?(?:[$%!>]\s*)?|`+\s*(?:\$ )?|<code>|<pre>|:\s+)"
-    r"((?:\w+=\S+\s+)*(?:(?:i?python[\d.]*|(?:ba|z)?sh|cd|nohup|export|(?:poetry|uv|pipenv) run)\s|\./\S+\.(?:sh|py))"
+    r"((?:\w+=\S+\s+)*(?:(?:i?python[\d.]*|(?:ba|z)?sh|cd|nohup|export|(?:poetry|uv|pipenv) run)\s"
+    r"|\./\S+\.(?:sh|py))"
     r"(?:(?!</code>|</pre>|<br)[^`])*)"
 )
 _OPTIONAL = re.compile(r"\s\[-[^\]]*\]|\s\[(?:options|args|flags)[^\]]*\]", re.I)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from knockout.agents.planner.experiments.candidate import Candidate, candidate, locate
+from knockout.agents.planner.experiments.candidate import Candidate, candidate
 from knockout.agents.programs.program import Repository
-from knockout.agents.programs.shell import ASSIGNMENT, Files, Step, folder_of, parse, text_of
+from knockout.agents.programs.shell import ASSIGNMENT, Files, Step, folder_of, locate, parse, text_of
 
 _VARIABLE = re.compile(r"\$(?:\{(\w+|[@*])(?::?[-=]([^}]*))?\}|(\w+|[@*]))")
 _EXPORTED = ("PYTHONPATH",)

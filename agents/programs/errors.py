@@ -10,6 +10,9 @@ _FRAME = re.compile(r'(?m)^\s*File "([^"]+)", line (\d+).*(?:\n {4,}(?!File ")(.
 _RAISED = re.compile(r"(?m)^(?:[\w<>]+\.)*(\w+)(?:: ?(.*)|$)")
 _IGNORED = re.compile(r"Exception ignored|--- Logging error|Error in atexit")
 _CHAINED = re.compile(r"During handling of the above|The above exception was the direct cause")
+_OPTIONAL = re.compile(
+    r"KeyboardInterrupt|\b(git|wandb|mlflow|comet_ml|smtplib|matplotlib|plt|nvidia.smi|pynvml)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,14 @@ def fatal_error(output: str, summary: str, folder: str, files: Files) -> Error:
     if re.search(r"(?m)^(Syntax|Indentation|Tab)Error", tail) and (error := _read(tail, tail, folder, files)):
         return error
     return Error("", summary, text=f"{tail}\n{summary}")
+
+
+def swallowed_error(output: str, folder: str, files: Files) -> Error | None:
+    """An exception that the repository's code printed and went on from, unless only an extra was lost."""
+    for error in exceptions(output, folder, files):
+        if error.site and not _OPTIONAL.search(f"{error.type} {error.site.code} {error.raised_in}"):
+            return error
+    return None
 
 
 def _read(block: str, text: str, folder: str, files: Files) -> Error | None:

@@ -1,0 +1,61 @@
+"""The file that an error is about."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+from knockout.agents.coder.repairs.case import Case
+from knockout.agents.programs.errors import Error
+from knockout.agents.programs.shell import join
+
+CHECKPOINT = re.compile(
+    r"\.(pth?|ckpt|safetensors|keras|model|joblib|pth\.tar)$"
+    r"|(checkpoint|ckpt|model|weights)[^/]*\.(h5|hdf5|pkl|tar|bin|npz)$"
+)
+_NAMED = (
+    r"(?:No such file or directory|Read-only file system|Permission denied): b?['\"]([^'\"\n]+)['\"]",
+    r"name = '([^']+)', errno = (?:2|30)\b",
+    r"Parent directory (\S+) does not exist",
+    r"non-existent directory: '([^']+)'",
+    r"File (?:b')?([^\s']+)'? (?:does not exist|cannot be opened)",
+    r"(?:OSError|FileNotFoundError): (\S+) not found",
+    r"(?m)([^\s:]+)[:;] No such file or directory",
+)
+_WRITES = re.compile(
+    r"""(?i)save|dump|to_(csv|pickle|json|hdf|excel)|mkdir|makedirs|FileHandler|basicConfig|Writer|["'][wax][b+t]*["']"""
+)
+
+
+@dataclass(frozen=True)
+class Missing:
+    name: str  # as the error gives it
+    path: str  # in the repository, unless it lies outside
+    writing: bool
+    is_folder: bool  # the error names the folder to write in, not the file
+
+    @property
+    def outside(self) -> bool:
+        return self.path.startswith(("/", "..", "~"))
+
+
+def missing_file(case: Case, error: Error) -> Missing | None:
+    text = error.headline if error.type else error.text
+    found = next((each for pattern in _NAMED if (each := re.search(pattern, text))), None)
+    if not found or "://" in found[1] or "subprocess.py" in error.raised_in:
+        return None
+    name = found[1]
+    is_folder = found[0].startswith(("Parent", "non-existent"))
+    called = re.sub(
+        r"""(["']).{4,}?\1|\w*(dir|path|file|folder)\w*(?![\w(])""", "", error.site.code if error.site else ""
+    )
+    writing = is_folder or (bool(_WRITES.search(called)) and not re.search(r"load|read|restore", called))
+    # The executor has taken the worktree's path off a name that was absolute.
+    from_root = name.startswith(f"{case.folder}/") and not any(
+        path.startswith(join(case.folder, case.folder) + "/") for path in case.paths
+    )
+    path = posixpath.normpath(name) if from_root or name.startswith("~") else join(case.folder, name)
+    return Missing(name, path, writing, is_folder)
+
+
+def was_removed(case: Case, path: str) -> bool:
+    return path not in case.files and path in case.workspace.files(case.study.source.revision)

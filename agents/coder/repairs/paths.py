@@ -1,0 +1,176 @@
+"""Paths that were right on the author's machine."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from knockout.agents.coder.repairs.case import Case, Fix
+from knockout.agents.coder.repairs.missing import CHECKPOINT, Missing, missing_file
+from knockout.agents.coder.repairs.source import Source
+from knockout.agents.programs.errors import Error
+from knockout.agents.programs.shell import folder_of, join, locate, parse, relative, splice, text_of
+
+_PATH = re.compile(r"(?:~|\.\.|[A-Za-z]:)?[\w./\\@+-]*[/\\][\w./\\@+-]*")
+_COMMON_NAME = re.compile(
+    r"(x_|y_)?(train|test|val|valid|dev|data|dataset|labels?|features?|input|edges?)\w{0,7}\."
+)
+
+
+def misplaced_script(case: Case, error: Error) -> Iterator[Fix]:
+    """The command names a script that lies in another folder, or that is not marked executable."""
+    command = case.recipe.command
+    for step in parse(command, case.recipe.folder):
+        if step.target is None or error.frames or step.is_module:
+            continue
+        if (
+            step.target == 0
+            and step.file(case.files)
+            and re.search("Permission denied|not found", error.text)
+        ):
+            start = step.spans[0][0]
+            fixed = splice(command, (start, start), "python " if step.is_python else "bash ")
+            yield Fix(
+                "behaviour-kept",
+                f"Name the interpreter of {step.words[0]}",
+                recipe=replace(case.recipe, command=fixed),
+            )
+        elif not step.file(case.files) and (located := locate(step, case.files)):
+            path = located.file(case.files)
+            assert path
+            fixed = splice(command, step.spans[step.target], shlex.quote(relative(path, step.folder)))
+            yield Fix(
+                "behaviour-kept",
+                f"Run {path}: there is no {step.words[step.target]}",
+                recipe=replace(case.recipe, command=fixed),
+            )
+
+
+def windows_script(case: Case, error: Error) -> Iterator[Fix]:
+    scripts = [path for path in case.settings if path.endswith(".sh") and b"\r\n" in case.files[path]]
+    edits = {path: case.files[path].replace(b"\r\n", b"\n") for path in scripts}
+    yield Fix("behaviour-kept", "End the lines of shell scripts as the shell expects", edits)
+
+
+def wrong_folder(case: Case, error: Error) -> Iterator[Fix]:
+    missing = missing_file(case, error)
+    steps = list(parse(case.recipe.command, case.recipe.folder))
+    if not missing or missing.writing or any(step.folder != case.recipe.folder for step in steps):
+        return
+    near = {".", *(folder for _, program in case.steps for folder in _folders_above(program.entry.path))}
+    for folder in sorted(near):
+        if _exists(case, join(folder, missing.name)):
+            command = case.recipe.command
+            for step in reversed(steps):
+                if step.target is not None and not step.is_module and (path := step.file(case.files)):
+                    command = splice(command, step.spans[step.target], shlex.quote(relative(path, folder)))
+            reason = (
+                f"Start in {'the top folder' if folder == '.' else folder}, where {missing.name} is found"
+            )
+            yield Fix("behaviour-kept", reason, recipe=replace(case.recipe, command=command, folder=folder))
+
+
+def foreign_path(case: Case, error: Error) -> Iterator[Fix]:
+    """A path in the code or its settings leads elsewhere, to a file that the repository has."""
+    missing = missing_file(case, error)
+    if not missing or (missing.writing and not missing.outside):
+        return
+    for written, rest in _written_prefixes(case, missing):
+        if missing.writing:
+            target = join(case.folder, f"outputs/{posixpath.basename(written.rstrip('/'))}")
+        elif not (found := _counterpart(case, missing.name)) or not found.endswith(rest.lstrip("/")):
+            continue
+        else:
+            target = found.removesuffix(rest.lstrip("/")).rstrip("/") or "."
+        new = relative(target, case.folder) + "/" * written.endswith(("/", "\\"))
+
+        def relocate(source: Source, old: str = written, new: str = new) -> None:
+            for node, value in source.strings():
+                if value.startswith(old):
+                    code = source.code(node)
+                    spelling = old if old in code else old.replace("\\", "\\\\")
+                    source.replace(node, code.replace(spelling, new, 1))
+
+        pattern = rf"(?<![\w./]){re.escape(written)}"
+        yield case.reword(
+            "behaviour-kept", f"Use {new} in place of {written}", pattern, new, case.patch(relocate)
+        )
+
+
+def output_folder(case: Case, error: Error) -> Iterator[Fix]:
+    missing = missing_file(case, error)
+    if missing and missing.writing and not missing.outside and "Read-only" not in error.text:
+        folder = missing.path if missing.is_folder else folder_of(missing.path)
+        recipe = case.preceded_by(
+            f"mkdir -p {shlex.quote('./' * folder.startswith('-') + relative(folder, case.recipe.folder))}"
+        )
+        yield Fix("behaviour-kept", f"Create the output folder {folder}", recipe=recipe)
+
+
+def existing_folder(case: Case, error: Error) -> Iterator[Fix]:
+    def tolerate(source: Source) -> None:
+        for call in source.calls(r"os\.(mkdir|makedirs)"):
+            source.replace(call.func, "os.makedirs")
+            source.add_keyword(call, "exist_ok", "True")
+
+    if error.type == "FileExistsError" and error.site:
+        yield Fix(
+            "behaviour-kept", "Accept an output folder that exists", case.patch(tolerate, error.site.path)
+        )
+
+
+def mounted_output(case: Case, error: Error) -> Iterator[Fix]:
+    """A large file was taken for data, but the run writes it."""
+    missing = missing_file(case, error)
+    if missing and re.search(r"Read-only file system|cannot be opened|errno = 30", error.text):
+        data = case.recipe.data
+        kept = tuple(mount for mount in data.mounts if not _is_output(mount.path, missing.path))
+        recipe = replace(case.recipe, data=replace(data, mounts=kept))
+        yield Fix("behaviour-kept", f"Let the run write its own {missing.path}", recipe=recipe)
+
+
+def _is_output(mount: str, written: str) -> bool:
+    results = re.search(r"(?i)(checkpoint|ckpt|output|result|log|run|save|model)\w*$", mount)
+    return mount == written or bool(results and written.startswith(f"{mount}/"))
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    while path := posixpath.dirname(path):
+        yield path
+
+
+def _exists(case: Case, wanted: str) -> bool:
+    return any(f"{path}/".startswith(f"{wanted}/") for path in case.paths)
+
+
+def _written_prefixes(case: Case, missing: Missing) -> list[tuple[str, str]]:
+    """The paths written in code or settings that the missing name starts with, each with the remainder."""
+    texts = [case.recipe.command, *(text_of(case.files[path]) for path in case.settings)]
+    written = {
+        value.partition("{")[0].partition("%")[0] for each in case.sources for _, value in each.strings()
+    }
+    written |= {path for text in texts for path in _PATH.findall(text)}
+    prefixes = []
+    for each in sorted(written, key=lambda text: (-len(text), text)):
+        home = ".*?" if each.startswith("~/") else ""
+        found = re.fullmatch(rf"{home}{re.escape(each.removeprefix('~'))}(.*)", missing.name)
+        if found and len(each) > 2 and (each.endswith(("/", "\\")) or found[1][:1] in ("", "/", "\\")):
+            prefixes.append((each, found[1].replace("\\", "/")))
+    return prefixes[:3]
+
+
+def _counterpart(case: Case, name: str) -> str | None:
+    """The one file or folder that this must be. Another data set's train.csv is no counterpart."""
+    parts = re.split(r"[/\\]+", name.lower().rstrip("/\\"))
+    known = {*case.paths, *(folder for path in case.paths for folder in _folders_above(path))}
+    for count in range(len(parts), 0, -1):
+        ending = "/" + "/".join(parts[-count:])
+        if matches := [path for path in known if f"/{path.lower()}".endswith(ending)]:
+            # A namesake in a sibling folder belongs to another data set or model.
+            vague = _COMMON_NAME.match(parts[-1]) or CHECKPOINT.search(name)
+            holder = posixpath.basename(folder_of(matches[0])).lower()
+            sure = count > 1 or not vague or (holder in (".", "data") and "data" in "".join(parts[-2:-1]))
+            return matches[0] if len(matches) == 1 and sure else None
+    return None
