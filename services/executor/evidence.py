@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from knockout.agents.programs.errors import swallowed_error
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.codec import derive_id
 from knockout.schemas.events import RunFinished, RunRequested
@@ -59,7 +60,9 @@ def gather(
     traced = request.purpose in ("smoke", "prepare")
     return RunFinished(
         run=request.run,
-        failure=outcome.failure or _crash(outcome.status, reports, output),
+        failure=outcome.failure
+        or _crash(outcome.status, reports, output)
+        or _swallowed(request, output, workspace),
         readings=read_metrics(
             output,
             {path: slot.worktree / path for path in sorted(written)},
@@ -105,6 +108,14 @@ def _crash(status: int, reports: list[_Report], output: str) -> Failure | None:
         last_line = output.rstrip().rpartition("\n")[2]
         return Failure("crash", _one_line(f"exit status {status}" + (f": {last_line}" if last_line else "")))
     return None
+
+
+def _swallowed(request: RunRequested, output: str, workspace: Workspace) -> Failure | None:
+    """What a run reports after it has caught and printed an exception may be a default or an old value."""
+    if "Traceback" not in output:
+        return None
+    error = swallowed_error(output, request.recipe.folder, workspace.files(request.recipe.revision))
+    return Failure("crash", _one_line(f"it went on after printing {error}")) if error else None
 
 
 def _one_line(text: str) -> str:
