@@ -17,6 +17,13 @@ class Site(Struct, frozen=True, order=True):
     end_column: int
 
 
+class Target(Site, frozen=True):
+    """Where an operator acts, and what it needs to know there."""
+
+    kept: Site | None = None  # the part of the span that stays
+    value: str = ""  # source text that it puts in
+
+
 class Component(Struct, frozen=True, kw_only=True):
     id: str  # stable between studies
     name: str
@@ -37,7 +44,8 @@ class Hypothesis(Struct, frozen=True, kw_only=True):
     id: str
     component: str
     operator: str
-    sites: tuple[Site, ...]
+    sites: tuple[Target, ...]
+    change: str = ""  # a few words for a table
     prior: float  # 0 to 1; orders the runs and never enters the evidence
 
 

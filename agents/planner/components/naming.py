@@ -1,0 +1,72 @@
+"""Turns the rules' candidates into distinct components with readable names and ids."""
+
+import re
+from collections import Counter
+from collections.abc import Container, Iterable
+from dataclasses import replace
+
+from knockout.agents.planner.components.candidate import Candidate
+from knockout.agents.planner.components.vocabulary import words
+
+LONGEST_ID = 60
+
+
+def distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
+    merged = _with_all_dropout(_without_repeated_settings(_merged(candidates)))
+    repeats = Counter(each.name for each in merged)
+    return [
+        replace(each, name=f"{each.name} in {each.scope}") if repeats[each.name] > 1 and each.scope else each
+        for each in merged
+    ]
+
+
+def unique(name: str, taken: Container[str]) -> tuple[str, str]:
+    """The name and its id, numbered if the id is taken."""
+    slug = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:LONGEST_ID].strip("-") or "component"
+    number = 1
+    while (identity := slug if number == 1 else f"{slug}-{number}") in taken:
+        number += 1
+    return name if number == 1 else f"{name} ({number})", identity
+
+
+def _merged(candidates: Iterable[Candidate]) -> list[Candidate]:
+    groups: dict[tuple[str, str, str], Candidate] = {}
+    for each in sorted((each for each in candidates if each.targets), key=lambda each: min(each.targets)):
+        key = each.name, each.scope, each.operator
+        group = groups.setdefault(key, replace(each, targets=[], steps=[]))
+        places = {(t.file, t.line, t.column, t.end_line, t.end_column) for t in group.targets}
+        fresh = [
+            t for t in each.targets if (t.file, t.line, t.column, t.end_line, t.end_column) not in places
+        ]
+        group.targets += fresh
+        group.steps += each.steps
+    return list(groups.values())
+
+
+def _without_repeated_settings(candidates: list[Candidate]) -> list[Candidate]:
+    """A setting such as `dropout_rate` only reaches what the flow has already shown."""
+    shown = [set(words(f"{each.kind} {each.name}")) for each in candidates if not _is_setting(each)]
+    filler = {"rate", "prob", "probability", "p", "ratio", "weight", "coef", "lambda", "factor"}
+
+    def is_repeat(setting: Candidate) -> bool:
+        said = {"dropout" if word == "drop" else word for word in words(setting.name)} - filler
+        return bool(said) and any(said <= each for each in shown)
+
+    return [each for each in candidates if not (_is_setting(each) and is_repeat(each))]
+
+
+def _is_setting(candidate: Candidate) -> bool:
+    return candidate.kind in ("setting", "flag")
+
+
+def _with_all_dropout(candidates: list[Candidate]) -> list[Candidate]:
+    """Papers report "no dropout", so its kinds are also removed together."""
+    kinds = [each for each in candidates if each.kind == "dropout" and each.operator == "skip-call"]
+    if len(kinds) < 2:
+        return candidates
+    targets = sorted(target for each in kinds for target in each.targets)
+    whole = replace(kinds[0], name="dropout", scope="", change="skip all dropout", targets=targets, steps=[])
+    parts = [
+        replace(each, prior=0.25, name=re.sub("^dropout$", "hidden dropout", each.name)) for each in kinds
+    ]
+    return [*(each for each in candidates if each not in kinds), whole, *parts]

@@ -1,0 +1,40 @@
+"""Each rule reads the flow and yields candidates. A new rule is a function listed in RULES."""
+
+from collections.abc import Callable, Iterable
+
+from knockout.agents.planner.components.candidate import Candidate
+from knockout.agents.planner.components.flow import Flow
+from knockout.agents.planner.components.rules import (
+    blocks,
+    graphs,
+    layers,
+    losses,
+    mixing,
+    pipelines,
+    preprocessing,
+    settings,
+    terms,
+    training,
+)
+
+RULES: tuple[Callable[[Flow], Iterable[Candidate]], ...] = (
+    layers.called_layers,
+    layers.sequential_layers,
+    blocks.blocks,
+    graphs.propagation,
+    graphs.self_loops,
+    terms.terms,
+    losses.loss_terms,
+    mixing.gates,
+    mixing.attention,
+    mixing.concatenated_parts,
+    preprocessing.steps,
+    preprocessing.standardisation,
+    pipelines.listed_steps,
+    pipelines.activation_keywords,
+    training.weight_decay,
+    training.keywords,
+    training.schedules,
+    training.clipping,
+    settings.settings,
+)

@@ -1,0 +1,52 @@
+"""Learned blocks and hidden layers that keep their input's shape: skipped."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from knockout.agents.planner.components.candidate import Candidate
+from knockout.agents.planner.components.flow import Flow, Step
+from knockout.agents.planner.components.rules.layers import passing_slot
+from knockout.agents.planner.components.rules.terms import residual_branches
+from knockout.agents.planner.components.source import name_of
+from knockout.agents.planner.components.vocabulary import layer_kind, phrase
+
+PLAIN_LAYER = re.compile(r"Linear|Dense|Conv(Transpose)?\d[dD]")
+
+
+def blocks(flow: Flow) -> Iterator[Candidate]:
+    branches = residual_branches(flow)
+    weighted = [step for step in flow.steps if step.applies_weights and not step.inner]
+    for code, steps in flow.by_site.items():
+        first, slot = steps[0], passing_slot(steps)
+        if slot is None or layer_kind(first.callee) or not isinstance(code.node, ast.Call):
+            continue
+        # A residual branch is removed by dropping its term: skipping it would double the input.
+        if not all(step.value.weights and step.in_model and step not in branches for step in steps):
+            continue
+        own = set(steps)
+        if all(step in own or own.intersection(step.callers) for step in weighted):
+            continue  # nothing would be left to train
+        plain = PLAIN_LAYER.fullmatch(first.callee)
+        if plain and not all(map(_is_activated, steps)):
+            continue
+        generic = first.callee == "Sequential"
+        yield Candidate(
+            name="hidden layer" if plain else _block_name(name_of(code.node) if generic else first.callee),
+            kind="block",
+            operator="skip-call",
+            change=f"skip {ast.unparse(code.node.func)}",
+            prior=0.4 if plain else 0.7,
+            targets=[code.target(code.operand(slot))],
+            scope=code.scope,
+            steps=steps,
+        )
+
+
+def _is_activated(step: Step) -> bool:
+    return step.before_weights and all(layer_kind(user.callee) for user in step.users)
+
+
+def _block_name(identifier: str) -> str:
+    name = phrase(identifier)
+    return name if re.search(r"(block|layer)s?$", name) else f"{name} block".strip()

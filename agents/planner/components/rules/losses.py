@@ -1,0 +1,108 @@
+"""The terms of the training loss, other than the task's own."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from knockout.agents.planner.components.candidate import Candidate
+from knockout.agents.planner.components.flow import Flow, Step
+from knockout.agents.planner.components.source import Code, name_of
+from knockout.agents.planner.components.vocabulary import CASTS, RESHAPES, phrase
+
+TASK = re.compile(r"cross_?entropy|nll|mse|bce|recon|criterion|likelihood|task|\b(ce|cls|xent)(\b|_)", re.I)
+PENALTY = re.compile(r"(\b|_)(kld?|reg|aux|l1|l2)(\b|_)|regul|penalty|decay|smooth|sparsity|consisten", re.I)
+NOT_A_NAME = {"self", "torch", "F", "tf", "np", "nn", "args", "mean", "sum", "abs", "pow", "exp", "log"}
+REDUCTIONS = {"mean", "sum", "reduce_mean", "reduce_sum"}
+
+
+@dataclass
+class Leaf:
+    total: Step  # the sum
+    code: Code
+    slot: str
+    step: Step
+
+    @property
+    def node(self) -> ast.expr:
+        node = self.code.operand(self.slot)
+        assert node
+        return node
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool]:
+        """Lowest for the task's loss."""
+        words = f"{ast.unparse(self.node)} {self.step.callee} {self.step.origin.callee}"
+        return not self.step.from_input, bool(PENALTY.search(words)), not TASK.search(words)
+
+
+def loss_terms(flow: Flow) -> Iterator[Candidate]:
+    found = [_leaves(root) for role, root in flow.roots if role == "loss"]
+    tasks = [min(leaves, key=lambda leaf: leaf.rank) for leaves in found if leaves]
+    protected = {leaf.node for leaf in tasks}
+    for leaf in (leaf for leaves in found for leaf in leaves if leaf.node not in protected):
+        statement = isinstance(leaf.code.node, ast.AugAssign)
+        if leaf.slot == "0" and (statement or leaf.total.does(ast.Sub) or not leaf.total.operand("1")):
+            continue
+        other = leaf.code.operand("1" if leaf.slot == "0" else "0")
+        name = _name(leaf)
+        yield Candidate(
+            name=name,
+            kind="weight decay" if name == "weight decay" else "loss term",
+            operator="drop-loss-term",
+            change=f"drop {ast.unparse(leaf.node)}",
+            prior=0.6,
+            targets=[leaf.code.target(None if statement else other)],
+            scope="" if name == "weight decay" else leaf.code.scope,
+            steps=[leaf.step],
+        )
+
+
+def _leaves(root: Step) -> list[Leaf]:
+    """The terms of the sum that the loss is, from left to right."""
+    leaves: list[Leaf] = []
+    stack: list[Step | Leaf] = [root]
+    seen: set[Step] = set()
+    while stack:
+        item = stack.pop()
+        total = _sum_in(item.step if isinstance(item, Leaf) else item)
+        # A sum in a function of its own, such as a KL divergence, is one term.
+        if isinstance(item, Leaf) and (total is None or _is_formula(item, total)):
+            leaves += [item] if item.step.learned else []
+        elif total and total.code and total not in seen:
+            seen.add(total)
+            stack += [Leaf(total, total.code, slot, step) for slot, step in reversed(total.operands)]
+    return leaves
+
+
+def _is_formula(leaf: Leaf, total: Step) -> bool:
+    return leaf.rank[1] and leaf.step is not total
+
+
+def _sum_in(step: Step) -> Step | None:
+    """The sum of losses that this value is, apart from scaling and averaging."""
+    while True:
+        learned = [each for each in step.parents if each.learned]
+        per_example = len(step.shape or ()) == 1 and step.does(ast.Add) and len(learned) == 2
+        if step.does(ast.Add, ast.Sub) and (step.is_scalar or (per_example and not step.in_model)):
+            return step
+        scaled = step.does(ast.Mult, ast.Div) or isinstance(step.node, ast.UnaryOp)
+        passes = step.inner or scaled or step.callee in REDUCTIONS | CASTS | RESHAPES
+        if not passes or len(learned) != 1:
+            return None
+        step = learned[0]
+
+
+def _name(leaf: Leaf) -> str:
+    text = ast.unparse(leaf.node)
+    on_weights = not leaf.step.from_input
+    if re.search(r"weight_decay", text) or (on_weights and re.search(r"l2|\*\* 2|square", text, re.I)):
+        return "weight decay"
+    node = leaf.node
+    while isinstance(node, ast.BinOp) and leaf.step.node is leaf.node:
+        step = leaf.step.operand("1")
+        node = node.right if step and step.learned else node.left
+    names = [name_of(node), *(name_of(each) for each in ast.walk(node) if isinstance(each, ast.Name))]
+    name = phrase(next((each for each in names if each and each not in NOT_A_NAME), "auxiliary"))
+    name = " ".join(word for word in name.split() if word != "loss") or "auxiliary"
+    return name if re.search("penalty|regularisation", name) else f"{name} loss"

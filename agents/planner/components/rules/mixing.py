@@ -1,0 +1,92 @@
+"""Gates, attention and concatenations: ways to combine values other than adding them."""
+
+import ast
+from collections.abc import Iterator
+
+from knockout.agents.planner.components.candidate import Candidate
+from knockout.agents.planner.components.flow import Flow, Step
+from knockout.agents.planner.components.rules.terms import is_convex
+from knockout.agents.planner.components.source import name_of
+from knockout.agents.planner.components.vocabulary import layer_kind, phrase
+
+
+def gates(flow: Flow) -> Iterator[Candidate]:
+    for code, steps in flow.by_site.items():
+        if not (isinstance(code.node, ast.BinOp) and steps[0].does(ast.Mult)) or is_convex(code.parent):
+            continue
+        for gate, signal in (("0", "1"), ("1", "0")):
+            if all(_is_gated(flow, step, gate, signal) for step in steps):
+                name = phrase(name_of(code.operand(gate))).replace("sigmoid", "")
+                yield Candidate(
+                    name=name if "gate" in name else f"{name} gate".strip(),
+                    kind="gate",
+                    operator="open-gate",
+                    change=f"set {ast.unparse(code.operand(gate) or code.node)} to 1",
+                    prior=0.6,
+                    targets=[code.target(code.operand(signal))],
+                    scope=code.scope,
+                    steps=steps,
+                )
+                break
+
+
+def attention(flow: Flow) -> Iterator[Candidate]:
+    for code, steps in flow.by_site.items():
+        slot = "self" if steps[0].operand("self") else "0"
+        scores = code.operand(slot) if steps[0].callee.lower() == "softmax" else None
+        if scores and all(step.value.package == "torch" and _attends(step) for step in steps):
+            yield Candidate(
+                name="attention weights",
+                kind="attention",
+                operator="uniform-attention",
+                change="attend uniformly",
+                prior=0.7,
+                targets=[code.at(scores).target()],
+                scope=code.scope,
+                steps=steps,
+            )
+
+
+def concatenated_parts(flow: Flow) -> Iterator[Candidate]:
+    for code, steps in flow.by_site.items():
+        step = steps[0]
+        listed = code.operand("0") if step.callee.lower() in ("cat", "concat", "concatenate") else None
+        if not isinstance(listed, ast.List | ast.Tuple) or not (step.in_model and step.before_weights):
+            continue
+        parts = [each for _, each in step.operands]
+        along_examples = any((part.shape or ())[:1] != (step.shape or ())[:1] for part in parts)
+        if len(parts) != len(listed.elts) or along_examples or not any(part.learned for part in parts):
+            continue
+        for node, part in zip(listed.elts, parts, strict=True):
+            others = any(each.from_input for each in parts if each is not part)
+            if others and (part.learned or part.from_input) and not isinstance(node, ast.Starred):
+                yield Candidate(
+                    name=f"{phrase(name_of(node)) or 'computed'} part of the concatenation",
+                    kind="part",
+                    operator="zero-part",
+                    change=f"zero {ast.unparse(node)}",
+                    prior=0.5,
+                    targets=[code.at(node).target()],
+                    scope=f"{code.scope}.{ast.unparse(node)}",
+                    steps=[part],
+                )
+
+
+def _is_gated(flow: Flow, step: Step, gate_slot: str, signal_slot: str) -> bool:
+    gate, signal = step.operand(gate_slot), step.operand(signal_slot)
+    if not (gate and signal and gate.learned and step.in_model and signal.shape == step.shape):
+        return False
+    last = flow.source.code(gate.origin.value.layers[-1]) if gate.origin.value.layers else None
+    callee = flow.visits[last].callee if last in flow.visits and last else gate.origin.callee
+    return callee.lower() == "sigmoid"
+
+
+def _attends(step: Step) -> bool:
+    """Its weights go on to average learned values."""
+    for user in step.users:
+        if user.is_product or user.callee == "einsum" or (user.does(ast.Mult) and user.before_weights):
+            if step.learned and user.in_model and any(each is not step for each in user.parents):
+                return True
+        elif (user.origin is step.origin or layer_kind(user.callee)) and _attends(user):
+            return True
+    return False

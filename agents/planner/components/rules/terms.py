@@ -1,0 +1,183 @@
+"""The terms of a sum in the model: residual paths, their branches, embeddings and noise."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from knockout.agents.planner.components.candidate import Candidate
+from knockout.agents.planner.components.flow import Flow, Step
+from knockout.agents.planner.components.source import Code, name_of
+from knockout.agents.planner.components.vocabulary import RANDOM, layer_kind, phrase
+
+POSITIONAL = re.compile(r"\b(position|positional|time)\b")
+
+
+@dataclass
+class Term:
+    """One side of a sum, such as `alpha * h0`. Its core is `h0`."""
+
+    node: ast.expr
+    step: Step
+    core_node: ast.expr
+    core: Step
+
+
+def terms(flow: Flow) -> Iterator[Candidate]:
+    for code, steps in flow.by_site.items():
+        sums = [pair for step in steps if (pair := _terms(step))]
+        if len(sums) != len(steps) or not all(step.in_model and not step.is_scalar for step in steps):
+            continue
+        for side in (0, 1) if isinstance(code.node, ast.BinOp) else (1,):
+            pairs = [(pair[side], pair[1 - side]) for pair in sums]
+            dropped, kept = pairs[0]
+            found = _role(code, pairs)
+            if not found or not all(_can_drop(step, *pair) for step, pair in zip(steps, pairs, strict=True)):
+                continue
+            name, kind, prior = found
+            stays = kept.core_node if is_convex(code.node) else kept.node
+            yield Candidate(
+                name=name,
+                kind=kind,
+                operator="drop-term",
+                change=f"drop {ast.unparse(dropped.node)}",
+                prior=prior,
+                targets=[code.target(stays if isinstance(code.node, ast.BinOp) else None)],
+                scope=code.scope,
+                steps=steps if kind == "residual" else [term.step for term, _ in pairs],
+            )
+
+
+def residual_branches(flow: Flow) -> set[Step]:
+    """Every step between a value and the sum that adds it back."""
+    inside: set[Step] = set()
+    for step in flow.steps:
+        pair = _terms(step)
+        for skip, branch in (pair, pair[::-1]) if pair else ():
+            start = skip.core.origin
+            if branch.core.descends_from(start):
+                entered = step.within.value.since if step.within else 0
+                inside.update(branch.step.ancestors(max(skip.core.value.id + 1, entered)))
+    return inside
+
+
+def is_convex(node: ast.AST | None) -> bool:
+    return _weights(node) is not None
+
+
+def _weights(node: ast.AST | None) -> tuple[ast.expr, ast.expr] | None:
+    """The weights of the two sides of `(1 - a) * u + a * v`, in any order."""
+    match node:
+        case ast.BinOp(ast.BinOp(a, ast.Mult(), b), ast.Add(), ast.BinOp(c, ast.Mult(), d)):
+            pairs = ((left, right) for left in (a, b) for right in (c, d))
+            return next((pair for pair in pairs if _complement(*pair) or _complement(*pair[::-1])), None)
+    return None
+
+
+def _complement(one: ast.expr, other: ast.expr) -> bool:
+    match one, other:
+        case ast.BinOp(ast.Constant(1), ast.Sub(), weight), _:
+            return ast.dump(weight) == ast.dump(other)
+        case ast.Constant(float(a)), ast.Constant(float(b)):
+            return abs(a + b - 1) < 1e-9
+    return False
+
+
+def _terms(step: Step) -> tuple[Term, Term] | None:
+    if not step.does(ast.Add) or step.code is None:
+        return None
+    weights = _weights(step.node) or (None, None)
+    found = []
+    for slot, weight in zip("01", weights, strict=True):
+        node, operand = step.code.operand(slot), step.operand(slot)
+        if node is None or operand is None:
+            return None
+        found.append(Term(node, operand, *_core(node, operand, weight)))
+    return found[0], found[1]
+
+
+def _core(node: ast.expr, step: Step, weight: ast.expr | None) -> tuple[ast.expr, Step]:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult) and step.node is node:
+        sides = (node.left, step.operand("0")), (node.right, step.operand("1"))
+        for (factor, scale), (rest, core) in (sides, sides[::-1]):
+            if core and (factor is weight if weight else scale is None or scale.is_scalar):
+                return rest, core
+    return node, step
+
+
+def _can_drop(total: Step, dropped: Term, kept: Term) -> bool:
+    if kept.core.shape != total.shape or (dropped.step.from_input and not kept.step.from_input):
+        return False
+    return kept.step.learned or total.before_weights or not total.learned
+
+
+def _role(code: Code, pairs: list[tuple[Term, Term]]) -> tuple[str, str, float] | None:
+    """The dropped term's name, kind and prior; None if no paper would name it."""
+    dropped, kept = pairs[-1]
+    term, sibling = dropped.core.origin, kept.core.origin
+    if dropped.step.does(ast.Add) and dropped.step.node is dropped.node:
+        return None  # the rest of a longer sum
+    if _is_noise(dropped.step):
+        return ("sampling noise" if kept.step.learned else "noise augmentation"), "noise", 0.4
+    if not kept.step.learned and not dropped.step.learned:
+        return None
+    if _is_initial(pairs):
+        return "initial residual", "residual", 0.9
+    if sibling.descends_from(term):
+        if _is_weight_product(sibling, term):
+            return "identity mapping", "residual", 0.85
+        return f"{_branch_name(kept)} residual connection".strip(), "residual", 0.8
+    if _is_initial([(other, one) for one, other in pairs]):
+        return None  # the stack itself, whose layers are components of their own
+    if term.descends_from(sibling):
+        if _is_weight_product(term, sibling):
+            return "weight transformation", "branch", 0.6
+        return f"{_branch_name(dropped) or 'residual'} branch", "branch", 0.7
+    name = phrase(name_of(dropped.core_node))
+    if POSITIONAL.search(name):
+        return (name if " " in name else f"{name} embedding"), "term", 0.7
+    if (
+        not dropped.step.learned
+        or (term.value.parameter and len(term.shape or ()) < 2)
+        or _is_noise(kept.step)
+    ):
+        return None  # a mask, a constant or a bias
+    if re.search(r"\b(bias|b)\b", name) or not ((kept.step.from_input and kept.step.learned) or term.parents):
+        return None
+    if name in ("identity", "residual", "shortcut", "skip", "downsample"):
+        return "shortcut connection", "residual", 0.8
+    return f"{_parameter_name(term) or name or code.function} term", "term", 0.6
+
+
+def _is_initial(pairs: list[tuple[Term, Term]]) -> bool:
+    """The same array is added in every layer of a stack, and the stack started from it."""
+    start = pairs[0][0].core.origin
+    siblings = [kept.core.origin for dropped, kept in pairs if dropped.core.origin is start]
+    chained = len(siblings) > 1 and siblings[1] is not siblings[0] and siblings[1].descends_from(siblings[0])
+    return chained and start.from_input and siblings[0].descends_from(start)
+
+
+def _is_weight_product(step: Step, operand: Step) -> bool:
+    linear = step.is_product or step.callee in ("Linear", "linear")
+    return linear and step.applies_weights and any(each.origin is operand for each in step.parents)
+
+
+def _is_noise(step: Step) -> bool:
+    source = step.origin
+    scaled = source.does(ast.Mult, ast.Div) or source.callee == "mul"
+    return bool(RANDOM.fullmatch(source.callee)) or (scaled and any(map(_is_noise, source.parents)))
+
+
+def _branch_name(term: Term) -> str:
+    """After the last thing in it that is neither an activation, dropout nor a normalisation."""
+    step = term.core
+    while layer_kind(step.callee) and step.operands:
+        step = step.operands[0][1]
+    return phrase(name_of(step.node)) if isinstance(step.node, ast.Call) else ""
+
+
+def _parameter_name(step: Step) -> str:
+    if not (step.is_product and step.code):
+        return ""
+    slots = (slot for slot, each in step.operands if each.value.parameter)
+    return next((phrase(name_of(step.code.operand(slot))) for slot in slots), "")
