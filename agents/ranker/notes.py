@@ -2,12 +2,11 @@
 
 from math import ceil
 
-from knockout.agents.statistics.arms import Arm, patched_file
+from knockout.agents.statistics.arms import SEEDS_TO_COLLAPSE, Arm, patched_file
 from knockout.agents.statistics.evidence import Evidence
 from knockout.eventstore.projections.bandit import Trial
 from knockout.eventstore.projections.study import Study
 
-SEEDS_TO_COLLAPSE = 3
 RUNS_TO_CONFIRM = 4  # two fresh seeds, of the patch and of the baseline
 TOO_MANY_RUNS = 1000
 
@@ -21,10 +20,12 @@ def note(study: Study, evidence: Evidence, patch: str) -> str:
             return "The patched code ran, and gave the same outputs as the baseline on the same seed."
         case "not-loaded":
             return f"The run never loaded the patched {patched_file(study, patch)}, so it is no evidence."
+        case "breaks" if arm.values:
+            return f"{_losses(study, arm)} Only {len(arm.values)} of {arm.finished} seeds gave a result."
         case "breaks":
             return _losses(study, arm)
     sentences = []
-    if collapsed(evidence, patch):
+    if _collapsed(evidence, patch):
         score = next(iter(arm.values.values()))
         sentences.append(f"It collapsed: every seed scored {score:g}, as a constant predictor would.")
     if arm.lost:
@@ -34,13 +35,13 @@ def note(study: Study, evidence: Evidence, patch: str) -> str:
     return " ".join(sentences)
 
 
-def collapsed(evidence: Evidence, patch: str) -> bool:
-    """One score on every seed, outside the range over which the baseline varies."""
+def _collapsed(evidence: Evidence, patch: str) -> bool:
+    """One score on every seed, far from a baseline that varies."""
     values, baseline = evidence.arms[patch].values.values(), evidence.baseline.values.values()
     if len(values) < SEEDS_TO_COLLAPSE or min(values) < max(values):
         return False
     row = evidence.rows[patch]
-    return min(baseline) < max(baseline) and bool(evidence.size[row] > 2 * evidence.effects.margin[row])
+    return min(baseline) < max(baseline) and bool(evidence.size[row] > 1.5 * evidence.effects.margin[row])
 
 
 def _losses(study: Study, arm: Arm) -> str:
@@ -57,7 +58,7 @@ def _cause(study: Study, trial: Trial) -> str:
     if trial.result.failure:
         return f"failed ({trial.result.failure.kind}): {trial.result.failure.message}"
     if any(reading.name == study.bandit.metric for reading in trial.result.readings):
-        return f"diverged: {study.bandit.metric} was not a finite number"
+        return f"diverged: {study.bandit.metric} was NaN or out of all range"
     return f"gave no {study.bandit.metric}"
 
 

@@ -6,33 +6,32 @@ import numpy as np
 from scipy.special import stdtrit
 
 from knockout.agents.statistics.arms import Arm
+from knockout.agents.statistics.confirmation import allowance
 from knockout.agents.statistics.effects import POOL_WEIGHT, QUANTILE, Vector
 from knockout.agents.statistics.evidence import Evidence
 from knockout.eventstore.projections.study import Study
 
-FEWEST_SEEDS = 2  # in a confirmation
-CONFIRMATIONS_A_PATCH = 2
+FEWEST_SEEDS, USUAL_SEEDS = 2, 3  # in a confirmation; a plain effect outside the top k may have one
+WORTH_TRYING, VERY_LIKELY = 0.5, 1.3  # standard errors past the critical value: a power of 70% and 90%
 
 
 class Outlook:
     """Vectors have the evidence's rows."""
 
-    def __init__(self, study: Study, evidence: Evidence, depth: int, alpha: float) -> None:
-        self.evidence, self.depth, self.alpha = evidence, depth, alpha
+    def __init__(self, study: Study, evidence: Evidence, depth: int, rounds: int, confirming: bool) -> None:
+        self.evidence, self.depth, self.rounds = evidence, depth, rounds
         self.top = study.settings.top
         self.priors = study.bandit.priors
         self.runs = np.array([len(arm.trials) for arm in evidence.measured], dtype=float)  # in flight too
-        self.most_seeds = max(4, depth // 2 + 1)
-        effects, seeds = evidence.effects, self.most_seeds
-
-        # Holm's steps test the weakest of a round almost uncorrected.
-        self.critical = float(stdtrit(POOL_WEIGHT + seeds, 1 - alpha / 4))
-        total = self.runs + seeds
+        self.most_seeds = seeds = max(USUAL_SEEDS, depth // 2 + 1)
+        self.thorough = seeds > USUAL_SEEDS
         self.confirmable: Vector = np.maximum(
-            self.critical * effects.error(seeds, seeds), evidence.tolerance + self.margin_after(total)
+            (self._critical(0) + WORTH_TRYING) * evidence.effects.error(seeds, seeds),
+            evidence.tolerance + self.margin_after(self.runs + seeds),
         )
-        self.eligible = ~evidence.confirmed & (total <= depth + CONFIRMATIONS_A_PATCH * seeds)
-        self.leaders = self.eligible & (evidence.size > self.confirmable)
+        self.eligible = ~evidence.confirmed & (self.runs <= depth + seeds)
+        # Those to confirm next, once the round in flight is over.
+        self.leaders = self.eligible & (evidence.size > self.confirmable) & (not confirming)
 
     def margin_after(self, runs: Vector) -> Vector:
         """Half of each interval after this many runs, with the baseline keeping ahead."""
@@ -44,20 +43,35 @@ class Outlook:
 
     def seeds_to_confirm(self) -> dict[str, int]:
         """For each leader, largest first, the fresh seeds that would very likely confirm it."""
-        evidence, rows = self.evidence, self.leaders.nonzero()[0]
-        if not len(rows):
+        if not self.leaders.any():
             return {}
-        spread = evidence.effects.error(1, 1)[rows]
-        modest = evidence.size[rows] - evidence.effects.margin[rows] / 3  # leaders were partly lucky
-        seeds = np.ceil(((self.critical + 1.5) * spread / np.maximum(modest, spread)) ** 2)
-        seeds = np.minimum(np.maximum(seeds, FEWEST_SEEDS), self.most_seeds)
-        patches = list(evidence.rows)
-        return {patches[rows[i]]: int(seeds[i]) for i in (-evidence.size[rows]).argsort(kind="stable")}
+        evidence, effects = self.evidence, self.evidence.effects
+        reach = evidence.size
+        if self.thorough:
+            # The round's baseline runs are paid for, so a thorough study takes the near misses along.
+            reach = reach + effects.error(effects.runs, len(evidence.baseline.values))
+        rows = (self.eligible & (reach > self.confirmable) & (evidence.size > evidence.tolerance)).nonzero()[
+            0
+        ]
+        rows = rows[(-evidence.size[rows]).argsort(kind="stable")]
+        # Noise that was seen on few seeds may be understated.
+        spread = effects.error(1, 1) * np.sqrt(1 + 2 / np.maximum(effects.freedom, 1))
+        wanted = ((self._critical(self.rounds) + VERY_LIKELY) * spread[rows] / evidence.size[rows]) ** 2
+        seeds = np.minimum(np.ceil(wanted), self.most_seeds + self.rounds).astype(int).tolist()
+        patches, places = list(evidence.rows), (-evidence.size).argsort(kind="stable").argsort()
+        return {
+            patches[row]: max(number, FEWEST_SEEDS if self.thorough or places[row] < self.top else 1)
+            for row, number in zip(rows, seeds, strict=True)
+        }
 
     def cost(self, patch: str) -> float:
         """Time against the baseline's, in whole factors of four so that timing noise moves no decision."""
         ratio = _seconds(self.evidence.arms[patch]) / _seconds(self.evidence.baseline)
         return 4.0 ** int(log(ratio, 4))
+
+    def _critical(self, earlier_rounds: int) -> float:
+        """Holm's steps test the weaker patches of a round almost uncorrected."""
+        return float(stdtrit(POOL_WEIGHT + self.most_seeds, 1 - allowance(earlier_rounds) / 4))
 
 
 def _seconds(arm: Arm) -> float:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from knockout.agents.requests import request_run
 from knockout.agents.sampler import budget
-from knockout.agents.sampler.outlook import FEWEST_SEEDS, Outlook
+from knockout.agents.sampler.outlook import FEWEST_SEEDS, USUAL_SEEDS, Outlook
 from knockout.agents.sampler.policies import Policy
 from knockout.agents.statistics.confirmation import allowance
 from knockout.agents.statistics.evidence import Evidence
@@ -51,9 +51,9 @@ class Schedule:
 
     def _step(self, evidence: Evidence, room: int) -> None:
         depth = budget.depth(self.study, len(self.trials) + room)
-        outlook = Outlook(self.study, evidence, depth, allowance(len(self.plans)))
         in_flight = {trial.purpose for trial in self.trials[self.known :]}
-        leaders = {} if "confirm" in in_flight else outlook.seeds_to_confirm()
+        outlook = Outlook(self.study, evidence, depth, len(self.plans), "confirm" in in_flight)
+        leaders = outlook.seeds_to_confirm()
         reserve = _cost(_affordable(leaders, room))
         untried = [patch for patch, arm in evidence.arms.items() if not arm.trials]
         if untried or "screen" in in_flight:
@@ -61,13 +61,17 @@ class Schedule:
 
         if untried and "screen" not in in_flight and room > reserve:
             self._screen(evidence, untried, room - reserve)
-        elif evidence.rows and room > reserve and (scores := self.policy(outlook)):
+        elif room > reserve and (scores := self._scores(outlook)):
             self._explore(evidence, scores, room - reserve)
         elif "screen" not in in_flight and len(self.trials) - self.known < self.study.settings.jobs:
             if chosen := _affordable(leaders, room):
-                self._confirm(chosen, outlook.alpha)
+                self._confirm(chosen)
             elif untried and not in_flight:
                 self._screen(evidence, untried, room)
+
+    def _scores(self, outlook: Outlook) -> dict[str, float]:
+        scores = self.policy(outlook) if outlook.evidence.rows else {}
+        return {patch: score for patch, score in scores.items() if not outlook.evidence.arms[patch].unstable}
 
     def _reserve_for_unseen_leaders(self, room: int) -> int:
         if room <= SMALLEST_CONFIRMATION:
@@ -90,9 +94,10 @@ class Schedule:
         seed = next(seed for seed in count() if seed not in arm.trials)
         self._request("explore", patch, seed, {each: round(score, 6) for each, score in scores.items()})
 
-    def _confirm(self, chosen: dict[str, int], alpha: float) -> None:
+    def _confirm(self, chosen: dict[str, int]) -> None:
         first = max(trial.seed for trial in self.trials) + 1
         seeds = tuple(range(first, first + max(chosen.values())))
+        alpha = allowance(len(self.plans))
         self.plans.append(ConfirmationPlanned(patches=tuple(chosen), seeds=seeds, alpha=alpha))
         self.said.append(self.plans[-1])
         for patch, number in {BASELINE: len(seeds), **chosen}.items():
@@ -113,15 +118,14 @@ def _cost(seeds: dict[str, int]) -> int:
 
 
 def _affordable(leaders: dict[str, int], room: int) -> dict[str, int]:
-    """The confirmation that fits: a seed fewer for each if need be, and then without the smallest."""
-    if _cost(leaders) <= room:
-        return leaders
-    chosen: dict[str, int] = {}
-    for patch, seeds in leaders.items():
-        chosen[patch] = max(FEWEST_SEEDS, min(seeds - 1, room // 2))
-        if _cost(chosen) > room:
-            del chosen[patch]
-            break
+    """The confirmation that fits: with fewer seeds for those that want many, and then without the smallest."""
+    most = max(leaders.values(), default=0)
+    while most > USUAL_SEEDS and sum(min(seeds, most) for seeds in leaders.values()) + most > room:
+        most -= 1
+    most = max(FEWEST_SEEDS, min(most, room // 2))
+    chosen = {patch: min(seeds, most) for patch, seeds in leaders.items()}
+    while _cost(chosen) > room:
+        chosen.popitem()
     return chosen
 
 

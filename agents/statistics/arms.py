@@ -12,6 +12,7 @@ from knockout.schemas.runs import BASELINE
 State = Literal["untried", "measured", "inert", "breaks", "not-loaded"]
 
 MATCHES_OF_A_LONE_METRIC = 3
+SEEDS_TO_COLLAPSE = 3
 TIMING = re.compile(
     r"\b(\w*time\w*|elapsed|duration|took|eta|speed|throughput|latency|wall|it s|s it"
     r"|ms|s|secs?|seconds?|mins|minutes?|hours?)\b"
@@ -34,8 +35,12 @@ class Arm:
     def finished(self) -> int:
         return len(self.trials) - self.pending
 
-    def has_finished(self, seed: int) -> bool:
-        return seed in self.values or any(trial.seed == seed for trial in self.lost)
+    def is_confirming(self, seeds: Sequence[int]) -> bool:
+        """Whether a confirmation's run on one of these seeds is still in flight."""
+        over = self.values.keys() | {trial.seed for trial in self.lost}
+        return any(
+            self.trials[seed].purpose == "confirm" for seed in (self.trials.keys() - over) & set(seeds)
+        )
 
 
 def gather(study: Study, trials: Sequence[Trial], known: int) -> tuple[Arm, dict[str, Arm]]:

@@ -10,7 +10,7 @@ from knockout.agents.statistics.effects import TINY, Effects
 from knockout.schemas.events import ConfirmationPlanned
 
 ALPHA = 0.05
-SHARE = 0.6  # of what is left of ALPHA, for each round
+SHARE = 0.7  # of what is left of ALPHA, for each round
 
 
 def allowance(earlier_rounds: int) -> float:

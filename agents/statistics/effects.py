@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy.special import chdtri, stdtrit
 
 from knockout.agents.statistics.arms import Arm, outcome
 
 Vector = NDArray[np.float64]
 
-POOL_WEIGHT = 6  # the most degrees of freedom that a patch borrows from the others
-# Above 0.975, to pay for choosing the leaders and for stopping when an interval looks good.
-QUANTILE = 0.98
+POOL_WEIGHT = 10  # the most degrees of freedom that a patch borrows from the others
+QUANTILE = 0.975
+NOISIER = 0.1  # a patch whose spread is this unlikely under the pool's variance keeps its own
 TINY = 1e-150  # in place of an error of zero, as a divisor
 
 
@@ -25,29 +25,31 @@ class Effects:
     effect: Vector  # ablated minus baseline
     pairing: Vector  # 0 to 1: how much of the baseline's luck on a seed the patch shares
     variance: Vector  # of one run, once that share is taken out
+    usual_variance: Vector  # the same, shrunk even for a patch that looks noisy: for planning runs
     baseline_variance: Vector  # of one baseline run, in so far as pairing leaves it in the effect
     freedom: Vector  # 0 where nothing is known of the noise
     replicates: Vector  # degrees of freedom in the pool that come from patches
     margin: Vector  # half of the reported interval
 
     def error(self, runs: Vector | int, baseline_runs: Vector | int) -> Vector:
-        """The standard error that each effect would have after this many runs."""
-        error: Vector = np.sqrt(self.variance / runs + self.baseline_variance / baseline_runs) + TINY
+        """The standard error to expect of each effect after this many runs."""
+        error: Vector = np.sqrt(self.usual_variance / runs + self.baseline_variance / baseline_runs) + TINY
         return error
 
 
 def estimate(baseline: Arm, arms: Sequence[Arm], tolerance: float) -> Effects:
     count = len(baseline.values)
-    centre = sum(baseline.values.values()) / count
+    centre = _mean(baseline)
     luck = {seed: value - centre for seed, value in baseline.values.items()}
     baseline_squares = sum(each * each for each in luck.values())
 
     owner = np.repeat(np.arange(len(arms)), [len(arm.values) for arm in arms])
     x = np.array([luck.get(seed, 0.0) for arm in arms for seed in arm.values])
-    y = np.array([value for arm in arms for value in arm.values.values()]) - centre
+    means = np.array([_mean(arm) for arm in arms])
+    y = np.array([value for arm in arms for value in arm.values.values()]) - means[owner]
     runs = np.bincount(owner).astype(float)
-    mean_x, mean_y = np.bincount(owner, x) / runs, np.bincount(owner, y) / runs
-    x, y = x - mean_x[owner], y - mean_y[owner]
+    mean_x, mean_y = np.bincount(owner, x) / runs, means - centre
+    x -= mean_x[owner]
     own = np.array([runs - 1, *(np.bincount(owner, each) for each in (x * x, x * y, y * y))])
 
     noise = (baseline_squares / max(count - 1, 1)) ** 0.5
@@ -61,9 +63,10 @@ def estimate(baseline: Arm, arms: Sequence[Arm], tolerance: float) -> Effects:
 
     weight, squares = np.minimum(lent, POOL_WEIGHT), _residual(own, pairing)
     freedom = weight + own[0]
-    shrunk = (weight * prior + squares) / np.maximum(freedom, 1)
-    # The pool may widen a quiet patch's interval, but never narrows a noisy one's.
-    variance = np.maximum(np.maximum(shrunk, squares / np.maximum(own[0], 1)), floor)
+    shrunk = np.maximum((weight * prior + squares) / np.maximum(freedom, 1), floor)
+    repeats = np.maximum(own[0], 1)
+    noisier = squares > prior * chdtri(repeats, NOISIER)
+    variance = np.where(noisier, np.maximum(squares / repeats, floor), shrunk)
     of_baseline = (POOL_WEIGHT * unpaired[np.abs(mean_y).argmin()] + baseline_squares) / (
         POOL_WEIGHT + count - 1
     )
@@ -72,14 +75,24 @@ def estimate(baseline: Arm, arms: Sequence[Arm], tolerance: float) -> Effects:
     # One run cannot show that this patch keeps the baseline's random stream.
     cautious = np.where(runs > 1, variance, np.maximum(variance, unpaired))
     margin = stdtrit(np.maximum(freedom, 1), QUANTILE) * np.sqrt(cautious / runs + of_baseline / count)
-    return Effects(runs, mean_y - pairing * mean_x, pairing, variance, of_baseline, freedom, pool[0], margin)
+    return Effects(
+        runs, mean_y - pairing * mean_x, pairing, variance, shrunk, of_baseline, freedom, pool[0], margin
+    )
+
+
+def _mean(arm: Arm) -> float:
+    """Exact where all seeds tie, so that a deterministic experiment shows no noise."""
+    first = next(iter(arm.values.values()))
+    return first + sum(value - first for value in arm.values.values()) / len(arm.values)
 
 
 def _pool(sums: Vector, size: Vector, noise: float) -> Vector:
-    """For each patch, the sums over patches of a like or smaller effect: crippled models are noisier."""
+    """For each patch, the sums over patches with an effect of like size: crippled models are noisier."""
     order = size.argsort(kind="stable")
-    last = size[order].searchsorted(2 * size + 3 * noise, side="right") - 1
-    return sums[:, order].cumsum(axis=1)[:, last]
+    first = size[order].searchsorted(size / 2 - 2 * noise, side="left")
+    last = size[order].searchsorted(size * 2 + 4 * noise, side="right") - 1
+    totals = sums[:, order].cumsum(axis=1)
+    return totals[:, last] - totals[:, first] + sums[:, order[first]]
 
 
 def _pairing(sums: Vector) -> Vector:

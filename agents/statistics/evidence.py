@@ -1,6 +1,7 @@
 """All that a set of trials shows, down to the verdicts."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 
 import numpy as np
 
@@ -27,7 +28,9 @@ class Evidence:
         self.rows = {patch: row for row, patch in enumerate(measured)}
         self.measured = list(measured.values())
         self.effects = (
-            estimate(self.baseline, self.measured, self.tolerance) if measured else Effects(*np.empty((8, 0)))
+            estimate(self.baseline, self.measured, self.tolerance)
+            if measured
+            else Effects(*np.empty((len(fields(Effects)), 0)))
         )
         self.size = np.abs(self.effects.effect)
         self.confirmed = np.zeros(len(measured), dtype=bool)
@@ -54,7 +57,7 @@ class Evidence:
 
     def _passed(self, plan: ConfirmationPlanned) -> set[str]:
         for arm in (self.baseline, *(self.arms[patch] for patch in plan.patches)):
-            if arm.pending and not all(map(arm.has_finished, arm.trials.keys() & plan.seeds)):
+            if arm.pending and arm.is_confirming(plan.seeds):
                 return set()
         p_values = dict.fromkeys(plan.patches, 1.0)
         for patch in p_values.keys() & self.rows.keys():

@@ -14,6 +14,8 @@ from knockout.schemas.events import (
 )
 from knockout.schemas.runs import Purpose
 
+DIVERGED = 1e50  # as good as infinite, and past what a variance can be taken of
+
 
 @dataclass
 class Trial:
@@ -57,4 +59,5 @@ class Bandit:
 
     def _score(self, trial: Trial) -> None:
         if trial.result and not trial.result.failure:
-            trial.value = next((r.value for r in trial.result.readings if r.name == self.metric), None)
+            value = next((r.value for r in trial.result.readings if r.name == self.metric), None)
+            trial.value = value if value is not None and abs(value) < DIVERGED else None

@@ -3,64 +3,69 @@
 import numpy as np
 from scipy.special import ndtr
 
-from knockout.agents.sampler.outlook import FEWEST_SEEDS, Outlook
+from knockout.agents.sampler.outlook import Outlook
+from knockout.agents.statistics.arms import SEEDS_TO_COLLAPSE
 from knockout.agents.statistics.effects import TINY, Vector
 
-DOUBT = 0.2  # over the square root of the depth: the least chance of a wrong place that is worth a run
-HOPE = 0.4  # the least chance of settling a verdict that is worth a run
-REPLICATES = 4  # second runs, before the noise and the pairing count as measured
+DOUBT = 0.65  # over the depth: the least chance of a wrong place that is worth a run
+HOPE = 0.5  # the least chance of settling a verdict that is worth a run
+REPLICATES = 3  # second runs, before the noise and the pairing count as measured
+PROMISE = 0.3  # the least chance of being large enough to confirm that is worth a run
+DISTINCT = 2.6  # standard errors, at full depth, under which an effect's place is not worth a run
 
 
 def score(outlook: Outlook) -> dict[str, float]:
-    evidence = outlook.evidence
-    # Leaders are about to be confirmed, and those runs count as in flight.
-    runs = outlook.runs + FEWEST_SEEDS * outlook.leaders
-    doubt = np.maximum(_misplaced(outlook, runs), _overlooked(outlook, runs))
-    doubt *= doubt > DOUBT / outlook.depth**0.5
-    gain = np.maximum(np.maximum(doubt, _settles(outlook) / 4), _unchecked(outlook)) / (runs + 1)
-    patches = list(evidence.rows)
+    doubt = np.maximum(_unchecked(outlook), _overlooked(outlook))
+    if outlook.leaders.any():
+        # Their confirmation will sharpen the ranking and the noise, so finer questions wait for it.
+        doubt *= outlook.runs < 2
+    else:
+        doubt = np.maximum(doubt, np.maximum(_misplaced(outlook), _settles(outlook) / 4))
+    gain, patches = doubt / (outlook.runs + 1), list(outlook.evidence.rows)
     return {patches[row]: float(gain[row]) / outlook.cost(patches[row]) for row in gain.nonzero()[0]}
 
 
-def _misplaced(outlook: Outlook, runs: Vector) -> Vector:
+def _misplaced(outlook: Outlook) -> Vector:
     """The chance that a patch is on the wrong side of the edge of the top k."""
-    evidence, top = outlook.evidence, outlook.top
+    evidence, runs, top = outlook.evidence, outlook.runs, outlook.top
     if len(runs) <= top:
         return np.zeros_like(runs)
-    noise = np.sqrt(evidence.effects.variance)
+    noise = np.sqrt(evidence.effects.usual_variance)
     order = evidence.size.argsort(kind="stable")
     inside, outside = order[-top], order[-top - 1]
-    # The order among effects too small to tell from nothing, or to care about, is not worth a run.
-    least = max(evidence.tolerance, 2 * noise[outside] / outlook.depth**0.5)
+    least = max(evidence.tolerance, DISTINCT * noise[outside] / outlook.depth**0.5)
     edge = max((evidence.size[inside] + evidence.size[outside]) / 2, least)
-    chance: Vector = ndtr(-np.abs(evidence.size - edge) / (noise / np.sqrt(runs) + TINY))
-    return chance * (runs < 2 * outlook.depth)
+    chance = ndtr(-np.abs(evidence.size - edge) / (noise / np.sqrt(runs) + TINY))
+    return np.where((chance > DOUBT / outlook.depth) & (runs < 2 * outlook.depth), chance, 0.0)
 
 
-def _overlooked(outlook: Outlook, runs: Vector) -> Vector:
+def _overlooked(outlook: Outlook) -> Vector:
     """The chance that a patch which is no leader is large enough to confirm."""
-    evidence = outlook.evidence
+    evidence, runs = outlook.evidence, outlook.runs
     error = evidence.effects.error(runs, len(evidence.baseline.trials))
-    chance: Vector = ndtr((evidence.size - outlook.confirmable) / error)
-    return chance * (outlook.eligible & ~outlook.leaders & ~evidence.within & (runs < outlook.depth))
+    chance = ndtr((evidence.size - outlook.confirmable) / error)
+    doubtful = outlook.eligible & ~evidence.within & (runs < outlook.depth)
+    return np.where(doubtful & (chance > PROMISE) & (evidence.size <= outlook.confirmable), chance, 0.0)
 
 
 def _settles(outlook: Outlook) -> Vector:
     """The chance that the runs a patch is worth would take its interval clear of the tolerance."""
     evidence, effects = outlook.evidence, outlook.evidence.effects
-    final = np.maximum(outlook.depth + outlook.most_seeds * evidence.confirmed, outlook.runs)
+    final = np.maximum(outlook.depth + 1 + outlook.most_seeds * evidence.confirmed, outlook.runs)
     gap = (evidence.size - evidence.tolerance) * np.where(evidence.confirmed, 1, -1)
-    drift = np.sqrt(effects.variance * (1 / effects.runs - 1 / final)) + TINY
-    chance: Vector = ndtr((gap - outlook.margin_after(final)) / drift)
+    drift = np.sqrt(effects.usual_variance * (1 / effects.runs - 1 / final)) + TINY
+    chance = ndtr((gap - outlook.margin_after(final)) / drift)
     waiting = (outlook.runs > effects.runs) & (gap > outlook.margin_after(outlook.runs))
     unsettled = ~(evidence.within | evidence.beyond | waiting) & (outlook.runs < final)
-    return chance * (unsettled & (chance > HOPE))
+    return np.where(unsettled & (chance > HOPE), chance, 0.0)
 
 
 def _unchecked(outlook: Outlook) -> Vector:
-    """1 for a patch that may be inert, or whose noise and pairing no like patch has shown yet."""
+    """1 for a patch that may be inert or collapsed, or whose noise and pairing no like patch has shown yet."""
     evidence, effects = outlook.evidence, outlook.evidence.effects
     in_flight = outlook.runs - effects.runs
     unknown = (effects.replicates + in_flight.sum() < REPLICATES) & (outlook.runs < 3) & ~outlook.leaders
-    identical = np.array([arm.identical and not arm.pending for arm in evidence.measured])
-    return (unknown & ~evidence.within | identical).astype(float)
+    identical = np.array([arm.identical for arm in evidence.measured])
+    tied = np.array([len(set(arm.values.values())) == 1 for arm in evidence.measured])
+    collapsing = tied & evidence.beyond & (outlook.runs < SEEDS_TO_COLLAPSE) & (effects.variance > 0)
+    return (unknown & ~evidence.within | identical & (in_flight == 0) | collapsing).astype(float)
