@@ -9,7 +9,7 @@ example: setup
 	$(BIN)/knockout run examples/digits
 
 test: lint .tools/torch/ready
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	$(BIN)/pytest --numprocesses auto --dist loadgroup
 
 lint: setup
 	$(BIN)/ruff check .

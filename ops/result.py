@@ -48,7 +48,9 @@ def result_of(study: Study) -> dict[str, object]:
         "tolerance": study.reproduced.tolerance if study.reproduced else study.settings.tolerance,
         "baseline": study.baseline,
         "findings": ranking.findings if ranking else (),
-        "interactions": (),
+        "interactions": ranking.interactions if ranking else (),
+        "dose_curves": ranking.curves if ranking else (),
+        "slim_model": ranking and ranking.slim,
         "summary": conclusion and conclusion.summary,
         "doubts": conclusion.doubts if conclusion else (),
     }

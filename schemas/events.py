@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from knockout.schemas.components import Component, Edge, Hypothesis, Patch
 from knockout.schemas.findings import Baseline, Finding
+from knockout.schemas.followups import DoseCurve, Interaction, SlimModel
 from knockout.schemas.recipe import BlobId, Experiment, Recipe, Repair
 from knockout.schemas.request import Settings, Source, Status
 from knockout.schemas.runs import Failure, Purpose, Reading
@@ -184,6 +185,9 @@ class Ranked(Body, frozen=True, kw_only=True):
     baseline: Baseline
     findings: tuple[Finding, ...]  # most important first
     final: bool
+    interactions: tuple[Interaction, ...] = ()
+    curves: tuple[DoseCurve, ...] = ()
+    slim: SlimModel | None = None
 
 
 # Reflector

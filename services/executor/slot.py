@@ -26,6 +26,20 @@ _THREAD_VARIABLES = (
     "TF_NUM_INTEROP_THREADS",
     "LOKY_MAX_CPU_COUNT",
 )
+# By default glibc hands each large tensor back to the kernel, and every step pays to fault it in again.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+
+
+def thread_variables(threads: int) -> dict[str, str]:
+    return dict.fromkeys(_THREAD_VARIABLES, str(threads))
+
+
+def install_probe(folder: Path) -> None:
+    """With this folder on PYTHONPATH, every Python process starts the probe."""
+    shutil.copytree(Path(probe.__file__).parent, folder / PACKAGE)
+    (folder / "sitecustomize.py").write_text(
+        f"from {PACKAGE} import boot\nboot.install()\nboot.start(warm=False)\n"
+    )
 
 
 class ParentLost(Exception):
@@ -59,9 +73,7 @@ class Slot:
         self.worktree, self.home, self.reports = (self._inside / name for name in ("work", "home", "reports"))
         self._process: asyncio.subprocess.Process | None = None
         self._setup: Setup | None = None
-        shutil.copytree(Path(probe.__file__).parent, self._tools / "probe" / PACKAGE)
-        boot = f"from {PACKAGE} import boot\nboot.install()\nboot.start(warm=False)\n"
-        (self._tools / "probe/sitecustomize.py").write_text(boot)
+        install_probe(self._tools / "probe")
         (self._tools / "bin").mkdir()
 
     async def prepare(self, setup: Setup) -> None:
@@ -163,7 +175,8 @@ class Slot:
         return {
             "LANG": "C.UTF-8",
             **inherited_variables(),
-            **dict.fromkeys(_THREAD_VARIABLES, str(self.threads)),
+            **_KEEP_FREED_MEMORY,
+            **thread_variables(self.threads),
             **({"CUDA_VISIBLE_DEVICES": self._gpu} if self._gpu else {}),
             "PATH": f"{self._tools / 'bin'}:{setup.python.parent}:{SYSTEM_PATH}",
             "HOME": str(self.home),
