@@ -35,6 +35,7 @@ _NUMPY_NAMES = {
     "row_stack": "vstack",
     "mat": "asmatrix",
 }
+_ABSTRACT = "(?:Mutable)?(?:Mapping|Sequence|Set)|Iterable|Iterator|Callable|Sized|Hashable"
 _SCIKIT_LEARN = r"(?m)^(\s*)from sklearn"
 
 CHANGES = (
@@ -91,7 +92,9 @@ CHANGES = (
         {
             r"\bfrom_(numpy|scipy_sparse)_matrix\b": r"from_\1_array",
             r"\b(?:nx|networkx)\.adj_matrix\b": "nx.adjacency_matrix",
-            rf"\b(\w+)\.to_numpy_matrix\({_ARGUMENT}\)": r'__import__("numpy").asmatrix(\1.to_numpy_array(\2))',
+            rf"\b(\w+)\.to_numpy_matrix\({_ARGUMENT}\)": (
+                r'__import__("numpy").asmatrix(\1.to_numpy_array(\2))'
+            ),
             rf"\b(\w+)\.to_scipy_sparse_matrix\({_ARGUMENT}\)": (
                 r'__import__("scipy.sparse").sparse.csr_matrix(\1.to_scipy_sparse_array(\2))'
             ),
@@ -107,11 +110,9 @@ CHANGES = (
         },
     ),
     Change(
-        "Import abstract classes from collections.abc",
-        r"(module 'collections' has no attribute|cannot import name '\w+' from 'collections')",
-        {
-            r"\bcollections\.((?:Mutable)?(?:Mapping|Sequence|Set)|Iterable|Iterator|Callable)\b": r"collections.abc.\1",
-        },
+        "Take abstract classes from collections.abc",
+        r"module 'collections' has no attribute",
+        {rf"\bcollections\.({_ABSTRACT})\b": r"collections.abc.\1"},
         "import collections.abc",
     ),
     Change(
@@ -222,6 +223,22 @@ def removed_keyword(case: Case, error: Error) -> Iterator[Fix]:
             f"Drop the removed display option {keyword}",
             case.patch(rewrite, error.site.path),
         )
+
+
+def abstract_collections(case: Case, error: Error) -> Iterator[Fix]:
+    def split(source: Source) -> None:
+        for statement in source.find(ast.ImportFrom):
+            homes = [
+                "collections" + ".abc" * bool(re.fullmatch(_ABSTRACT, each.name)) for each in statement.names
+            ]
+            if statement.module == "collections" and "collections.abc" in homes:
+                pairs = zip(homes, statement.names, strict=True)
+                source.replace(
+                    statement, "; ".join(f"from {home} import {ast.unparse(name)}" for home, name in pairs)
+                )
+
+    if re.search(r"cannot import name '\w+' from 'collections'", error.message):
+        yield Fix("behaviour-kept", "Import abstract classes from collections.abc", case.patch(split))
 
 
 def frame_append(case: Case, error: Error) -> Iterator[Fix]:

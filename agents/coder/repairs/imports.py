@@ -32,7 +32,6 @@ _CUSTOMARY = {
     "defaultdict": "from collections import defaultdict",
 }
 _NEW_HOMES = {
-    "collections": "collections.abc",
     "scipy.misc": "scipy.special",
     "torch._six": "torch",
     "torchvision.models.utils": "torch.hub",

@@ -21,6 +21,7 @@ _NAMED = (
     r"(?:OSError|FileNotFoundError): (\S+) not found",
     r"(?m)([^\s:]+)[:;] No such file or directory",
 )
+_PATHS_IN_CODE = re.compile(r""""[^"]*"|'[^']*'|\w*(dir|path|file|folder)\w*(?![\w(])""")
 _WRITES = re.compile(
     r"""(?i)save|dump|to_(csv|pickle|json|hdf|excel)|mkdir|makedirs|FileHandler|basicConfig|Writer|["'][wax][b+t]*["']"""
 )
@@ -43,10 +44,10 @@ def missing_file(case: Case, error: Error) -> Missing | None:
     found = next((each for pattern in _NAMED if (each := re.search(pattern, text))), None)
     if not found or "://" in found[1] or "subprocess.py" in error.raised_in:
         return None
-    name = found[1]
+    name = found[1].replace("\\\\", "\\")
     is_folder = found[0].startswith(("Parent", "non-existent"))
-    called = re.sub(
-        r"""(["']).{4,}?\1|\w*(dir|path|file|folder)\w*(?![\w(])""", "", error.site.code if error.site else ""
+    called = _PATHS_IN_CODE.sub(
+        lambda each: each[0] * (len(each[0]) < 6), error.site.code if error.site else ""
     )
     writing = is_folder or (bool(_WRITES.search(called)) and not re.search(r"load|read|restore", called))
     # The executor has taken the worktree's path off a name that was absolute.

@@ -14,6 +14,7 @@ from knockout.agents.programs.errors import Error
 from knockout.agents.programs.shell import folder_of, join, locate, parse, relative, splice, text_of
 
 _PATH = re.compile(r"(?:~|\.\.|[A-Za-z]:)?[\w./\\@+-]*[/\\][\w./\\@+-]*")
+_COMMON_FOLDER = re.compile(r"\.*|data\w*|inputs?|raw|processed|train|test|files|downloads")
 _COMMON_NAME = re.compile(
     r"(x_|y_)?(train|test|val|valid|dev|data|dataset|labels?|features?|input|edges?)\w{0,7}\."
 )
@@ -168,9 +169,15 @@ def _counterpart(case: Case, name: str) -> str | None:
     for count in range(len(parts), 0, -1):
         ending = "/" + "/".join(parts[-count:])
         if matches := [path for path in known if f"/{path.lower()}".endswith(ending)]:
-            # A namesake in a sibling folder belongs to another data set or model.
-            vague = _COMMON_NAME.match(parts[-1]) or CHECKPOINT.search(name)
-            holder = posixpath.basename(folder_of(matches[0])).lower()
-            sure = count > 1 or not vague or (holder in (".", "data") and "data" in "".join(parts[-2:-1]))
-            return matches[0] if len(matches) == 1 and sure else None
+            return matches[0] if len(matches) == 1 and _is_same(parts, matches[0], count) else None
     return None
+
+
+def _is_same(wanted: list[str], found: str, shared: int) -> bool:
+    """Whether two paths that end in the same `shared` parts can only mean one file."""
+    if any(part.startswith("data") or not _COMMON_FOLDER.fullmatch(part) for part in wanted[-shared:-1]):
+        return True
+    holders = [*wanted[-shared - 1 : -shared], *found.lower().split("/")[-shared - 1 : -shared]]
+    particular = sum(not _COMMON_FOLDER.fullmatch(each) for each in holders)
+    vague = _COMMON_NAME.match(wanted[-1]) or CHECKPOINT.search(wanted[-1])
+    return particular <= (0 if vague else 1)

@@ -7,18 +7,10 @@ from knockout.agents.coder.repairs.case import Case, Fix
 from knockout.agents.coder.repairs.source import Source
 from knockout.agents.programs.errors import Error
 
-_STATEMENT = r"(?m)(^[ \t]*|:[ \t]+|;[ \t]*)"
-_OPERANDS = (
-    r"((?:[^\s(=]|\([^()\n]*\)[ \t]*[^\s,])(?:[^\n\r(\[\\]|\\\r?\n|[(\[](?:[^()\[\]]|\([^()]*\)"
-    r"|\[[^\[\]]*\])*[)\]]|[(\[])*?)"
-)
-_END = r"(?=[ \t]*\r?$)"
+_PRINT = re.compile(rb"(?m)(?:^|[:;])[ \t]*(print\b[ \t]*)(?:>>[ \t]*([\w.]+),?[ \t]*)?(?![=.])")
 _SYNTAX = {
-    _STATEMENT + r"print[ \t]*>>[ \t]*([\w.]+),[ \t]*" + _OPERANDS + _END: r"\1print(\3, file=\2)",
-    _STATEMENT + r"print(?:[ \t]+|(?=\"))(?!>>)" + _OPERANDS + _END: r"\1print(\2)",
-    _STATEMENT + r"print" + _END: r"\1print()",
     r"\bexcept[ \t]+([\w.]+|\([^()]*\))[ \t]*,[ \t]*(\w+)[ \t]*:": r"except \1 as \2:",
-    r"(?m)\braise[ \t]+(\w+)[ \t]*,[ \t]*(.*?)" + _END: r"raise \1(\2)",
+    r"(?m)\braise[ \t]+(\w+)[ \t]*,[ \t]*(.*?)(?=[ \t]*\r?$)": r"raise \1(\2)",
     r"<>": "!=",
     r"\b(\d+)L\b": r"\1",
 }
@@ -42,8 +34,8 @@ _LIBRARY = {
     r"\bsys\.maxint\b": "sys.maxsize",
 }
 _SYMPTOM = re.compile(
-    rf"SyntaxError|name '({'|'.join(_BUILT_INS)})' is not defined|named '(cPickle|c?StringIO|ConfigParser|Queue)'"
-    r"|attribute '(has_key|maxint)'|name 'izip'"
+    rf"SyntaxError|name '({'|'.join(_BUILT_INS)})' is not defined"
+    r"|named '(cPickle|c?StringIO|ConfigParser|Queue)'|attribute '(has_key|maxint)'|name 'izip'"
 )
 
 
@@ -66,7 +58,44 @@ def python_2(case: Case, error: Error) -> Iterator[Fix]:
 
 
 def _modernise(source: Source) -> None:
-    for pattern, template in (_LIBRARY if source.tree.body else _SYNTAX | _LIBRARY).items():
+    ported = source
+    for step in (_rename,) if source.tree.body else (_call_print, _restate, _rename):
+        ported = Source(source.path, ported.edited())
+        step(ported)
+    source.replace((0, len(source.content)), ported.edited().decode(errors="surrogateescape"))
+
+
+def _call_print(source: Source) -> None:
+    if re.search(rb"from __future__ import.*print_function", source.content):
+        return
+    for found in _PRINT.finditer(source.masked):
+        operands = _rest_of_statement(source.masked, found.end())
+        if re.fullmatch(rb"(?s)\(.*\)", operands) and not re.search(rb"\)\s*[%,]", operands):
+            continue
+        options = [' end=" "'] if operands.endswith(b",") else []
+        options += [f" file={found[2].decode()}"] if found[2] else []
+        comma = "," * bool(options and operands and not operands.endswith(b","))
+        end = found.end() + len(operands)
+        source.replace((found.start(1), found.end()), "print(")
+        source.replace((end, end), f"{comma}{','.join(options)})")
+
+
+def _rest_of_statement(code: bytes, start: int) -> bytes:
+    depth = 0
+    for mark in re.compile(rb"\\\r?\n|[()\[\]{};\n]").finditer(code, start):
+        depth += (mark[0] in b"([{") - (mark[0] in b")]}")
+        if depth <= 0 and mark[0] in (b";", b"\n"):
+            return code[start : mark.start()].rstrip()
+    return code[start:].rstrip()
+
+
+def _restate(source: Source) -> None:
+    for pattern, template in _SYNTAX.items():
+        source.substitute(pattern, template)
+
+
+def _rename(source: Source) -> None:
+    for pattern, template in _LIBRARY.items():
         source.substitute(pattern, template)
     for old, new in _BUILT_INS.items():
         if not re.search(rf"(?m)^\s*{old}\s*=|import.*\b{old}\b".encode(), source.content):
@@ -76,6 +105,4 @@ def _modernise(source: Source) -> None:
 def _may_divide_integers(source: Source) -> bool:
     if re.search(rb"from __future__ import.*division", source.content):
         return False
-    probe = Source(source.path, source.content)
-    probe.substitute(r"(?<!/)/(?!/|=? *(float\(|\d*\.\d|\d+\.))", "")
-    return probe.edited() != source.content
+    return bool(re.search(rb"(?<!/)/(?!/|=? *(float\(|\d*\.\d|\d+\.))", source.masked))

@@ -26,6 +26,7 @@ RULES: tuple[Rule, ...] = (
     drift.renamed,
     drift.changed_default,
     drift.removed_keyword,
+    drift.abstract_collections,
     drift.frame_append,
     python2.python_2,
     imports.unused_import,

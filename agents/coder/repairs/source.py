@@ -69,13 +69,13 @@ class Source:
     def add_keyword(self, call: ast.Call, name: str, value: str) -> None:
         if (call.args or call.keywords) and not any(each.arg in (name, None) for each in call.keywords):
             close = self.span(call)[1] - 1
-            end = len(self._masked[:close].rstrip())
-            comma = "" if self._masked[end - 1 : end] == b"," else ","
+            end = len(self.masked[:close].rstrip())
+            comma = "" if self.masked[end - 1 : end] == b"," else ","
             self.replace((end, end), f"{comma} {name}={value}")
 
     def substitute(self, pattern: str, template: str, needs: str | None = None) -> None:
         """As `re.sub`, but blind to comments and to what strings hold."""
-        for found in re.finditer(pattern.encode(), self._masked):
+        for found in re.finditer(pattern.encode(), self.masked):
             groups = [self.content[slice(*found.span(number))] for number in range(found.re.groups + 1)]
             parts = re.split(r"\\(\d)", template)
             parts[1::2] = [groups[int(number)].decode(errors="surrogateescape") for number in parts[1::2]]
@@ -107,7 +107,9 @@ class Source:
         return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
 
     @cached_property
-    def _masked(self) -> bytes:
+    def masked(self) -> bytes:
+        """The content, at the same length, with comments blanked and strings filled with "~"."""
+
         def blank(found: re.Match[bytes]) -> bytes:
             if found[0].startswith(b"#"):
                 return b" " * len(found[0])

@@ -77,4 +77,4 @@ def _log_cost(candidate: Candidate, name: str | None, inventory: Inventory) -> f
     ]
     work = math.log10(math.prod(counts) / 500) if counts else 0.0
     size = inventory.size(name) if name else 0
-    return min(max(work + (math.log10(size / 1e6) if size else 0.0), -0.5), 3.0)
+    return min(max(work, -0.5), 3.0) + (max(math.log10(size / 1e6), -0.5) if size else 0.0)
