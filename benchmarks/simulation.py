@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from heapq import heappop, heappush
 from statistics import fmean, stdev
 from typing import cast
 
@@ -136,6 +137,26 @@ def finish(study: Study, run: Runner) -> tuple[Finding, ...]:
             study.absorb(body)
     assert study.ranking is not None
     return study.ranking.findings
+
+
+def busy_share(study: Study, run: Runner, source: random.Random) -> float:
+    """Drive the sampler with real workers' timing. Gives the share of their time spent running."""
+    queue: list[e.RunRequested] = []
+    running: list[tuple[float, str, e.RunRequested]] = []
+    now = work = 0.0
+    while not study.bandit.stopped:
+        for body in sampler.decide(study, NO_WORKSPACE):
+            study.absorb(body)
+            if isinstance(body, e.RunRequested):
+                queue.append(body)
+        while queue and len(running) < study.settings.jobs:
+            request, seconds = queue.pop(0), source.uniform(0.7, 1.3)
+            heappush(running, (now + seconds, request.run, request))
+            work += seconds
+        if running:
+            now, _, request = heappop(running)
+            study.absorb(run(request))
+    return work / (now * study.settings.jobs)
 
 
 def simulate(world: World, settings: Settings) -> tuple[tuple[Finding, ...], int]:

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from statistics import fmean
 
 import click
 from simulation import World, simulate, skewed_effects
@@ -84,10 +85,6 @@ def _count(tally: Tally, kind: str, world: World, settings: Settings) -> None:
         tally["unresolved"].append(finding.verdict == "unresolved")
 
 
-def mean(values: list[float]) -> float:
-    return sum(values) / len(values)
-
-
 @click.command(help=__doc__)
 @click.option("--studies", type=click.IntRange(min=500), default=10_000, help="Over all kinds of noise.")
 def main(studies: int) -> None:
@@ -96,7 +93,9 @@ def main(studies: int) -> None:
     click.echo(f"| | {' | '.join(tallies)} |\n|{' --- |' * (len(tallies) + 1)}")
     for measure in sorted(tallies["Gaussian"], key=lambda name: (name.split(",")[0], len(name), name)):
         style = ".1f" if measure.startswith("runs") else ".1%"
-        click.echo(f"| {measure} | {' | '.join(format(mean(t[measure]), style) for t in tallies.values())} |")
+        click.echo(
+            f"| {measure} | {' | '.join(format(fmean(t[measure]), style) for t in tallies.values())} |"
+        )
     seconds = time.process_time() - start
     click.echo(f"\n{studies} studies in {seconds:.0f} s of one {platform.machine()} core.")
 

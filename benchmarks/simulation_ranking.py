@@ -3,18 +3,19 @@
 import random
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from statistics import fmean
 
 import click
-from simulation import World, simulate, skewed_effects
+from simulation import World, begin, busy_share, simulate, skewed_effects
 
 from knockout.agents.sampler.policies import POLICIES, ucb
 from knockout.schemas.request import Budget, Settings
 from knockout.schemas.runs import BASELINE
 
-PATCHES, TOP = 30, 5
+PATCHES, TOP, GOAL = 30, 5, 0.95
 BUDGETS = (45, 60, 75, 90, 120, 150, 210, 300)
-GRID_SEEDS = (1, 2, 3, 4, 5, 7, 10)
+GRID_SEEDS = (1, 2, 3, 4, 5, 7, 10, 15, 20)
 UCB_CONSTANTS = (0.1, 0.5, 2.0)
 
 Method = Callable[[World], tuple[Sequence[str], int]]  # a ranking, and the runs that it took
@@ -52,6 +53,17 @@ def measure(method: Method, worlds: Sequence[World]) -> tuple[float, float, floa
     return fmean(runs), fmean(strict), fmean(lenient)
 
 
+def runs_to_goal(curve: Sequence[tuple[float, ...]], column: int) -> str:
+    """Interpolated between the first point that reaches it and the one before."""
+    if curve[0][column] >= GOAL:
+        return f"at most {curve[0][0]:.0f}"
+    for before, after in pairwise(curve):
+        if after[column] >= GOAL:
+            share = (GOAL - before[column]) / (after[column] - before[column])
+            return f"{before[0] + share * (after[0] - before[0]):.0f}"
+    return f"over {curve[-1][0]:.0f}"
+
+
 @click.command(help=__doc__)
 @click.option("--studies", type=click.IntRange(min=1), default=200, help="For each point of each curve.")
 @click.option("--noise", type=click.FloatRange(min=0), default=1.0, help="Its sd. The tolerance is 0.8.")
@@ -69,8 +81,12 @@ def main(studies: int, noise: float, misleading: bool) -> None:
         curves[name] = [partial(study, name, runs) for runs in BUDGETS]
     click.echo("Mean runs: strict Acc@5 (counting swaps within the tolerance as right)")
     for name, methods in curves.items():
-        points = ("{:.0f}: {:.3f} ({:.3f})".format(*measure(method, worlds)) for method in methods)
-        click.echo(f"{name:20} {'  '.join(points)}")
+        curve = [measure(method, worlds) for method in methods]
+        click.echo(f"{name}\n  " + "  ".join("{:.0f}: {:.3f} ({:.3f})".format(*point) for point in curve))
+        click.echo(f"  runs to reach {GOAL}: {runs_to_goal(curve, 1)} ({runs_to_goal(curve, 2)})")
+    for jobs in (2, 4, 8):
+        shares = [busy_share(begin(w, Settings(jobs=jobs)), w.run, random.Random(w.seed)) for w in worlds]
+        click.echo(f"{jobs} workers are busy {fmean(shares):.0%} of the time")
 
 
 if __name__ == "__main__":

@@ -134,7 +134,7 @@ class CostEstimated(Body, frozen=True, kw_only=True):
 
 
 class ConfirmationPlanned(Body, frozen=True, kw_only=True):
-    """Patches to test on seeds that played no part in choosing them."""
+    """Patches to test on seeds that played no part in choosing them. Plainer effects use the first few."""
 
     patches: tuple[str, ...]
     seeds: tuple[int, ...]

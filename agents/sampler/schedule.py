@@ -5,6 +5,7 @@ flight even when they are done, so the order in which results arrive changes not
 """
 
 from itertools import count
+from statistics import fmean
 
 from msgspec.structs import replace
 
@@ -88,8 +89,9 @@ class Schedule:
     def _explore(self, evidence: Evidence, scores: dict[str, float], room: int) -> None:
         patch = max(scores, key=scores.__getitem__)
         arm, baseline = evidence.arms[patch], evidence.baseline
-        # Every effect carries the baseline's error, so it keeps two seeds ahead of any patch.
-        if len(baseline.trials) <= len(arm.trials) + 2 and room > 1:
+        # Every effect carries the baseline's error, so it keeps two seeds ahead of all but a runaway patch.
+        usual = fmean(len(each.trials) for each in evidence.measured)
+        if len(baseline.trials) <= min(len(arm.trials), 2 * usual) + 2 and room > 1:
             self._request("baseline", BASELINE, max(baseline.trials) + 1)
         seed = next(seed for seed in count() if seed not in arm.trials)
         self._request("explore", patch, seed, {each: round(score, 6) for each, score in scores.items()})
@@ -118,7 +120,7 @@ def _cost(seeds: dict[str, int]) -> int:
 
 
 def _affordable(leaders: dict[str, int], room: int) -> dict[str, int]:
-    """The confirmation that fits: with fewer seeds for those that want many, and then without the smallest."""
+    """The confirmation that fits: fewer seeds for those that want many, then without the smallest."""
     most = max(leaders.values(), default=0)
     while most > USUAL_SEEDS and sum(min(seeds, most) for seeds in leaders.values()) + most > room:
         most -= 1

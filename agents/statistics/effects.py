@@ -11,7 +11,7 @@ from knockout.agents.statistics.arms import Arm, outcome
 
 Vector = NDArray[np.float64]
 
-POOL_WEIGHT = 10  # the most degrees of freedom that a patch borrows from the others
+LEAST_POOL_WEIGHT, POOL_WEIGHT = 3, 10  # degrees of freedom that a patch borrows from the others
 QUANTILE = 0.975
 NOISIER = 0.1  # a patch whose spread is this unlikely under the pool's variance keeps its own
 TINY = 1e-150  # in place of an error of zero, as a divisor
@@ -53,7 +53,8 @@ def estimate(baseline: Arm, arms: Sequence[Arm], tolerance: float) -> Effects:
     own = np.array([runs - 1, *(np.bincount(owner, each) for each in (x * x, x * y, y * y))])
 
     noise = (baseline_squares / max(count - 1, 1)) ** 0.5
-    pool = _pool(own, np.abs(mean_y), max(noise, tolerance))
+    size = np.abs(mean_y)
+    pool = _pool(own, size, max(noise, tolerance))
     pairing = _pairing(pool)
     others = pool - own
     lent = others[0] + count - 1
@@ -61,15 +62,15 @@ def estimate(baseline: Arm, arms: Sequence[Arm], tolerance: float) -> Effects:
     prior = (_residual(others, pairing) + (1 - pairing**2) * baseline_squares) / np.maximum(lent, 1)
     unpaired = np.maximum((pool[3] + baseline_squares) / np.maximum(pool[0] + count - 1, 1), floor)
 
-    weight, squares = np.minimum(lent, POOL_WEIGHT), _residual(own, pairing)
+    # The further a patch takes the model from the baseline, the less others say of its noise.
+    trust = np.maximum(POOL_WEIGHT / (1 + size / (10 * noise + TINY)), LEAST_POOL_WEIGHT)
+    weight, squares = np.minimum(lent, trust), _residual(own, pairing)
     freedom = weight + own[0]
     shrunk = np.maximum((weight * prior + squares) / np.maximum(freedom, 1), floor)
     repeats = np.maximum(own[0], 1)
     noisier = squares > prior * chdtri(repeats, NOISIER)
     variance = np.where(noisier, np.maximum(squares / repeats, floor), shrunk)
-    of_baseline = (POOL_WEIGHT * unpaired[np.abs(mean_y).argmin()] + baseline_squares) / (
-        POOL_WEIGHT + count - 1
-    )
+    of_baseline = (POOL_WEIGHT * unpaired[size.argmin()] + baseline_squares) / (POOL_WEIGHT + count - 1)
     of_baseline = (1 - pairing) ** 2 * max(of_baseline, floor)
 
     # One run cannot show that this patch keeps the baseline's random stream.
@@ -92,7 +93,8 @@ def _pool(sums: Vector, size: Vector, noise: float) -> Vector:
     first = size[order].searchsorted(size / 2 - 2 * noise, side="left")
     last = size[order].searchsorted(size * 2 + 4 * noise, side="right") - 1
     totals = sums[:, order].cumsum(axis=1)
-    return totals[:, last] - totals[:, first] + sums[:, order[first]]
+    pool: Vector = totals[:, last] - totals[:, first] + sums[:, order[first]]
+    return pool
 
 
 def _pairing(sums: Vector) -> Vector:

@@ -61,11 +61,11 @@ def _settles(outlook: Outlook) -> Vector:
 
 
 def _unchecked(outlook: Outlook) -> Vector:
-    """1 for a patch that may be inert or collapsed, or whose noise and pairing no like patch has shown yet."""
+    """1 for a patch that may be inert or collapsed, or whose noise no like patch has shown yet."""
     evidence, effects = outlook.evidence, outlook.evidence.effects
     in_flight = outlook.runs - effects.runs
     unknown = (effects.replicates + in_flight.sum() < REPLICATES) & (outlook.runs < 3) & ~outlook.leaders
     identical = np.array([arm.identical for arm in evidence.measured])
     tied = np.array([len(set(arm.values.values())) == 1 for arm in evidence.measured])
     collapsing = tied & evidence.beyond & (outlook.runs < SEEDS_TO_COLLAPSE) & (effects.variance > 0)
-    return (unknown & ~evidence.within | identical & (in_flight == 0) | collapsing).astype(float)
+    return np.where((unknown & ~evidence.within) | (identical & (in_flight == 0)) | collapsing, 1.0, 0.0)
