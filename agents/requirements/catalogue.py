@@ -52,13 +52,15 @@ class Catalogue:
         return []
 
     def narrowed(self, needed: Requirement) -> list[Requirement]:
-        """A known package, within the repository's bounds. An address of a ready-made wheel is for one machine."""
+        """A known package within the repository's bounds. A wheel's address suits only its author."""
         entries = [
             each for each in self.declared.get(needed.name, []) if not (each.url or "").endswith(".whl")
         ]
         if not entries:
             return [needed]
-        return [*entries, needed] if needed.specifier and not entries[0].url else entries
+        floors = [bound.version for each in entries for bound in each.specifier if bound.operator[0] in "=>~"]
+        agrees = all(floor.removesuffix(".*") in needed.specifier for floor in floors)
+        return [*entries, needed] if needed.specifier and agrees and not entries[0].url else entries
 
 
 def _says_more(entry: Requirement) -> bool:

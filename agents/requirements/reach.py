@@ -79,7 +79,7 @@ class Reach:
         )
         if home is None:
             if parts[0] not in sys.stdlib_module_names:
-                self.outside.add(found.module.rstrip(".*"))
+                self.outside |= {parts[0], found.module.rstrip(".*")}
             return
         if found.level:
             self._enter(join(home, "__init__.py"))

@@ -17,7 +17,7 @@ from knockout.services.executor.environment.errors import EnvironmentFailed
 from knockout.services.executor.environment.installer import (
     BuildFailed,
     Installer,
-    Unsatisfiable,
+    discard_abandoned,
     scratch_folder,
 )
 from knockout.services.executor.environment.interpreter import Interpreter, inspect
@@ -65,21 +65,17 @@ def _build(spec: Environment, sandbox: Sandbox, sources: Sources) -> Interpreter
     requirements = tuple(_requirement(text, sources) for text in spec.requirements)
     spec = msgspec.structs.replace(spec, as_of=spec.as_of and _day(spec.as_of))
     installer = Installer(sandbox, sources)
+    discard_abandoned()
     with scratch_folder() as scratch:
         resolver = Resolver(installer, scratch, inspect(str(Path(sys.executable).resolve())))
-        unbuilt: list[BuildFailed] = []
         while True:
+            solution = Search(spec, requirements, resolver).best()
             try:
-                solution = Search(spec, requirements, resolver).best()
-            except Unsatisfiable as failure:
-                raise (unbuilt[0] if unbuilt else failure) from None
-            try:
-                return replace(assemble(solution, installer), notes=departures(spec, requirements, solution))
+                interpreter = assemble(solution, installer)
             except BuildFailed as failure:
-                if failure.package in resolver.wheels_only:
-                    raise
-                resolver.wheels_only.add(failure.package)
-                unbuilt.append(failure)
+                resolver.avoid(failure, solution.python.series)
+            else:
+                return replace(interpreter, notes=departures(spec, requirements, solution, resolver.unbuilt))
 
 
 def _requirement(text: str, sources: Sources) -> Requirement:
@@ -93,7 +89,7 @@ def _requirement(text: str, sources: Sources) -> Requirement:
     ):
         raise EnvironmentFailed(
             sources.redact(
-                f"{requirement.name} comes only from {requirement.url}, and packages are fetched over HTTP(S) only. "
+                f"{requirement.name} comes only from {requirement.url}, which is no HTTP(S) address. "
                 "Give an https:// address for it, or pass --python with an environment that has it."
             )
         )

@@ -10,14 +10,15 @@ from packaging.version import Version
 WHEELS_ONLY = frozenset(
     """
     blis catboost contourpy cvxopt dgl faiss-cpu gensim grpcio h5py jaxlib kiwisolver lightgbm llvmlite lxml
-    matplotlib ml-dtypes mxnet numba numexpr numpy onnx onnxruntime opencv-python opencv-python-headless pandas
-    pillow pyarrow pywavelets pyzmq rdkit safetensors scikit-image scikit-learn scipy sentencepiece spacy
-    statsmodels tables tensorflow tensorflow-cpu thinc tokenizers torch torchaudio torchtext torchvision
+    matplotlib ml-dtypes mxnet numba numexpr numpy onnx onnxruntime opencv-python opencv-python-headless
+    pandas pillow pyarrow pywavelets pyzmq rdkit safetensors scikit-image scikit-learn scipy sentencepiece
+    spacy statsmodels tables tensorflow tensorflow-cpu thinc tokenizers torch torchaudio torchtext
+    torchvision
     """.split()  # noqa: SIM905
 )
 
 # Code written for one major version of these does not run on the next.
-_KEEP_MAJOR = frozenset({"tensorflow", "tensorflow-cpu", "keras", "pytorch-lightning"})
+FRAMEWORKS = frozenset({"tensorflow", "tensorflow-cpu", "keras", "pytorch-lightning"})
 
 # Releases on the left break with later releases of the package on the right, and do not declare it.
 _CAPS = [
@@ -43,7 +44,14 @@ _CAPS = [
 
 
 def is_pinned(requirement: Requirement) -> bool:
-    return [(each.operator, "*" in each.version) for each in requirement.specifier] == [("==", False)]
+    return pin_of(requirement) is not None
+
+
+def pin_of(requirement: Requirement) -> str | None:
+    exact = [
+        each.version for each in requirement.specifier if each.operator == "==" and "*" not in each.version
+    ]
+    return f"{requirement.name}=={min(exact)}" if exact else None
 
 
 def loosenings(requirement: Requirement) -> list[Requirement]:
@@ -54,11 +62,16 @@ def loosenings(requirement: Requirement) -> list[Requirement]:
         if each.operator in ("==", "~=")
     ]
     bounds = [f">={version.public},<{version.major + 1}" for version in exact[:1]]
-    if requirement.name not in _KEEP_MAJOR:
+    if requirement.name not in FRAMEWORKS:
         bounds.append("")
     elif exact:
         bounds.append(f"=={exact[0].major}.*")
     return list(dict.fromkeys([requirement, *(with_bounds(requirement, each) for each in bounds)]))
+
+
+def without_pin(requirement: Requirement) -> Requirement:
+    ranges = (str(each) for each in requirement.specifier if each.operator != "==" or "*" in each.version)
+    return with_bounds(requirement, ",".join(ranges))
 
 
 def with_bounds(requirement: Requirement, bounds: str) -> Requirement:

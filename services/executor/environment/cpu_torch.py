@@ -17,6 +17,10 @@ MAKERS_PAGES = "https://download.pytorch.org/whl/cpu"
 FAMILY = ("torch", "torchvision", "torchaudio", "torchtext")
 
 
+# Releases much older than these need extensions that are compiled for one torch, or do not run on a new one.
+COMPANIONS = (Requirement("torch-geometric>=2.6.1"),)
+
+
 @dataclass(frozen=True)
 class LocalWheel:
     version: str
@@ -25,7 +29,7 @@ class LocalWheel:
 
     def requirements(self) -> list[Requirement]:
         folder = zipfile.Path(self.path, f"torch-{self.version}.dist-info/")
-        entries = map(Requirement, PathDistribution(folder).requires or [])  # type: ignore[arg-type]
+        entries = map(Requirement, PathDistribution(folder).requires or [])
         return [
             each
             for each in entries

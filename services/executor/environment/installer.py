@@ -3,11 +3,12 @@
 import re
 import shutil
 import subprocess
-import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from uv import find_uv_bin
 
 from knockout.services.cache import cache_folder
@@ -24,7 +25,7 @@ class Unsatisfiable(EnvironmentFailed):
     """These versions cannot be had together, though others might."""
 
 
-class BuildFailed(Unsatisfiable):
+class BuildFailed(EnvironmentFailed):
     def __init__(self, message: str, output: str, package: str) -> None:
         super().__init__(message, output)
         self.package = package
@@ -33,11 +34,29 @@ class BuildFailed(Unsatisfiable):
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """On the cache's file system, so that what is finished in it can be moved into place in one step."""
-    folder = Path(tempfile.mkdtemp(dir=cache_folder("environments/scratch")))
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    folder = cache_folder("environments/scratch") / uuid.uuid4().hex
+    with _claim(folder):
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            _discard(folder)
+
+
+def discard_abandoned() -> None:
+    """Removes what killed builds left, which can be gigabytes."""
+    for folder in filter(Path.is_dir, cache_folder("environments/scratch").iterdir()):
+        with suppress(Timeout), _claim(folder).acquire(blocking=False):
+            _discard(folder)
+
+
+def _claim(folder: Path) -> FileLock:
+    return FileLock(folder.with_suffix(".lock"))
+
+
+def _discard(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def date_options(date: str | None, exempt: Iterable[str]) -> list[str]:
@@ -81,7 +100,7 @@ class Installer:
         scratch = str(access.write[0])
         basics = {"PATH": SYSTEM_PATH, "HOME": scratch, "TMPDIR": scratch, "LANG": "C.UTF-8"}
         try:
-            return subprocess.run(
+            done = subprocess.run(
                 self._sandbox.wrap(command, access),
                 cwd=scratch,
                 env=inherited_variables() | basics | variables,
@@ -94,6 +113,9 @@ class Installer:
             )
         except subprocess.TimeoutExpired:
             raise EnvironmentFailed("Installing packages did not finish within an hour.") from None
+        if not 0 <= done.returncode < 128:
+            raise EnvironmentFailed("Installing packages was interrupted, or ran out of memory.")
+        return done
 
 
 def _cause(output: str) -> str:
@@ -106,11 +128,14 @@ def _cause(output: str) -> str:
 
 def _failure(output: str) -> EnvironmentFailed:
     cause = _cause(output)
-    if "No solution found" in output:
-        return Unsatisfiable(f"The requirements cannot be met: {cause}", output)
+
     built = re.search(r"Failed to (?:download and )?build `([\w.-]+)(==[^`]+)`", output)
     if built and "Failed to fetch" not in output:
         errors = re.findall(r"(?m)^\s+((?:\w+Error|error): .*)", output)
         why = errors[-1] if errors else cause
         return BuildFailed(f"{built[1]}{built[2]} has no wheel and does not build: {why}", output, built[1])
+    if refused := re.search(r"An index URL .* credentials \(401 Unauthorized\)", output):
+        return EnvironmentFailed(f"{refused[0]}.", output)
+    if "No solution found" in output:
+        return Unsatisfiable(f"The requirements cannot be met: {cause}", output)
     return EnvironmentFailed(f"Packages could not be installed: {cause}", output)

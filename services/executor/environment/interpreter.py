@@ -41,7 +41,7 @@ class Interpreter:
 
 
 def inspect(name: str) -> Interpreter:
-    """Asks an interpreter of the user's about itself. `name` is a path, a command, or an environment's folder."""
+    """Asks one of the user's interpreters, named by path, command or environment folder, about itself."""
     path = Path(name).expanduser()
     program = shutil.which(path / "bin/python" if path.is_dir() else path)
     if program is None:

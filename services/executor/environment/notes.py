@@ -1,5 +1,7 @@
 """How a solution departs from what was asked for, in plain words."""
 
+from collections.abc import Iterable
+
 from packaging.requirements import Requirement
 
 from knockout.schemas.recipe import Environment
@@ -8,7 +10,10 @@ from knockout.services.executor.environment.search import Solution
 
 
 def departures(
-    spec: Environment, requirements: tuple[Requirement, ...], solution: Solution
+    spec: Environment,
+    requirements: tuple[Requirement, ...],
+    solution: Solution,
+    unbuilt: Iterable[tuple[str, str]],
 ) -> tuple[str, ...]:
     problem, series, notes = solution.problem, solution.python.series, []
     torch = solution.releases.get("torch")
@@ -32,4 +37,9 @@ def departures(
             and not asked.specifier.contains(given.version, prereleases=True)
         ):
             notes.append(f"Uses {asked.name} {given.version} in place of {asked.name}{asked.specifier}.")
+    for failed_on, name in unbuilt:
+        if given := solution.releases.get(name):
+            notes.append(
+                f"Uses {name} {given.version}, as the first choice did not build on Python {failed_on}."
+            )
     return tuple(notes)

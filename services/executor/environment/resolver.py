@@ -11,11 +11,14 @@ from typing import Any
 from packaging.requirements import Requirement
 
 from knockout.services.executor.environment.bounds import (
+    FRAMEWORKS,
     WHEELS_ONLY,
     is_pinned,
     loosenings,
+    pin_of,
     undeclared_caps,
 )
+from knockout.services.executor.environment.errors import EnvironmentFailed
 from knockout.services.executor.environment.installer import (
     BuildFailed,
     Installer,
@@ -25,6 +28,7 @@ from knockout.services.executor.environment.installer import (
 from knockout.services.executor.environment.interpreter import Interpreter
 
 _ANCIENT = timedelta(days=3 * 365)
+_PYTHONS_TO_BUILD_ON = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Release:
     address: str | None = None  # where it is not from an index
     uploaded: datetime | None = None
     size: int = 0
+    has_wheel: bool = True
 
     @property
     def requirement(self) -> str:
@@ -59,15 +64,20 @@ class Resolver:
     installer: Installer
     scratch: Path
     own_python: Interpreter
-    wheels_only: set[str] = field(default_factory=lambda: set(WHEELS_ONLY))
+    unbuilt: dict[tuple[str, str], BuildFailed] = field(default_factory=dict)  # by Python and package
+
+    def avoid(self, failure: BuildFailed, series: str) -> None:
+        """From now on this package needs a wheel, unless it has failed too often to go on."""
+        tried = [each for each, package in self.unbuilt if package == failure.package]
+        if series in tried or len(tried) == _PYTHONS_TO_BUILD_ON - 1:
+            raise EnvironmentFailed(str(failure), failure.output)
+        self.unbuilt[series, failure.package] = failure
 
     def loosened_to_wheels(self, problem: Problem) -> Problem:
         """Each compiled requirement loosened until it has a wheel. This needs no such Python at hand."""
-        compiled = tuple(
-            each for each in problem.requirements if each.name in self.wheels_only and not each.url
-        )
+        compiled = tuple(each for each in problem.requirements if each.name in WHEELS_ONLY and not each.url)
         with suppress(Unsatisfiable):
-            self._alone(replace(problem, requirements=compiled), self.own_python)
+            self.alone(replace(problem, requirements=compiled), self.own_python)
             return problem
         fitted = [
             self._fitted(each, problem, self.own_python) if each in compiled else each
@@ -80,28 +90,20 @@ class Resolver:
             try:
                 return self._solve(problem, python)
             except BuildFailed as failure:
-                if failure.package in self.wheels_only:
-                    raise
-                self.wheels_only.add(failure.package)
-                try:
-                    return self.solve(problem, python)
-                except Unsatisfiable:
-                    raise failure from None
+                self.avoid(failure, python.series)
 
     def _solve(self, problem: Problem, python: Interpreter) -> Releases:
-        """Gives up pins step by step, until the rest fit together without any backing into an ancient release."""
+        """Gives up pins step by step, until the rest fit with none backed into an ancient release."""
         try:
-            newest = self._alone(problem, python)
+            newest = self.alone(problem, python)
         except Unsatisfiable:
             fitted = tuple(self._fitted(each, problem, python) for each in problem.requirements)
             problem = replace(problem, requirements=fitted)
-            newest = self._alone(problem, python)
+            newest = self.alone(problem, python)
         outcomes: list[Releases | Unsatisfiable] = []
         for step in _concessions(problem):
             try:
                 releases = self._together(step, python)
-            except BuildFailed:
-                raise
             except Unsatisfiable as failure:
                 outcomes.append(failure)
                 continue
@@ -120,50 +122,48 @@ class Resolver:
         *stricter, loosest = loosenings(requirement)
         for choice in stricter:
             with suppress(Unsatisfiable):
-                self._alone(replace(problem, requirements=(choice,)), python)
+                self.alone(replace(problem, requirements=(choice,)), python)
                 return choice
-        self._alone(replace(problem, requirements=(loosest,)), python)
+        self.alone(replace(problem, requirements=(loosest,)), python)
         return loosest
 
-    def _alone(self, problem: Problem, python: Interpreter) -> Releases:
-        """The newest release that each requirement allows, whatever it depends on."""
-        return self.compile(replace(problem, preferences=()), python, "--no-deps")
-
     def _together(self, problem: Problem, python: Interpreter) -> Releases:
-        releases = self.compile(problem, python)
+        releases = self.exactly(problem, python)
         if caps := undeclared_caps({name: each.version for name, each in releases.items() if each.version}):
             with suppress(Unsatisfiable):
-                return self.compile(replace(problem, constraints=(*problem.constraints, *caps)), python)
+                return self.exactly(replace(problem, constraints=(*problem.constraints, *caps)), python)
         return releases
 
-    def compile(self, problem: Problem, python: Interpreter, *options: str) -> Releases:
+    def exactly(self, problem: Problem, python: Interpreter) -> Releases:
+        """The problem as it stands, with its dependencies."""
+        # uv keeps the versions that it finds in its output file, where they fit.
+        output = self._write("pins.txt", problem.preferences)
+        self._compile(problem, python, "--no-header", "--no-annotate", "--output-file", output)
+        # A lock file says more, but asking for one at once makes uv unpack local wheels in full.
+        pins = tuple(map(Requirement, Path(output).read_text().splitlines()))
+        return self.alone(replace(problem, requirements=pins), python)
+
+    def alone(self, problem: Problem, python: Interpreter) -> Releases:
+        """The newest release that each requirement allows, whatever it depends on."""
         if not problem.requirements:
             return {}
-        preferred = (pin.split("==") for pin in problem.preferences)
-        # uv keeps the versions that it finds in its output file, where they fit.
-        lock = ['lock-version = "1.0"', 'created-by = "knockout"', "packages = ["]
-        lock += [f'{{name = "{name}", version = "{version}"}},' for name, version in preferred]
-        output = self._write("pylock.toml", [*lock, "]"])
-        words = ["pip", "compile", self._write("requirements.in", map(str, problem.requirements)), *options]
-        words += [
-            "--constraints",
-            self._write("constraints.txt", problem.constraints),
-            "--output-file",
-            output,
-        ]
-        words += ["--python-version", problem.series] if problem.series != python.series else []
-        words += [f"--only-binary={name}" for name in sorted(self.wheels_only)]
-        words += [
-            f"--find-links={link}"
-            for link in (*self.installer.sources.links, *problem.links)
-            if problem.links
-        ]
+        output = self.scratch / "pylock.toml"
+        output.unlink(missing_ok=True)
+        self._compile(problem, python, "--no-deps", "--output-file", str(output))
+        packages = tomllib.loads(output.read_text()).get("packages", [])
+        return {package["name"]: _release(package) for package in packages}
+
+    def _compile(self, problem: Problem, python: Interpreter, *options: str) -> None:
+        unbuilt = {package for series, package in self.unbuilt if series == problem.series}
         pinned = {each.name for each in problem.requirements if is_pinned(each)}
+        words = ["pip", "compile", self._write("requirements.in", map(str, problem.requirements)), *options]
+        words += ["--constraints", self._write("constraints.txt", problem.constraints)]
+        words += ["--python-version", problem.series] if problem.series != python.series else []
+        words += [f"--only-binary={name}" for name in sorted(WHEELS_ONLY | unbuilt)]
+        words += [f"--find-links={link}" for link in problem.links]
         self.installer.uv(
             [*words, *date_options(problem.date, problem.undated | pinned)], python, self.scratch
         )
-        packages = tomllib.loads(Path(output).read_text()).get("packages", [])
-        return {package["name"]: _release(package) for package in packages}
 
     def _write(self, name: str, lines: Iterable[str]) -> str:
         path = self.scratch / name
@@ -173,12 +173,15 @@ class Resolver:
 
 
 def _concessions(problem: Problem) -> list[Problem]:
-    pins = tuple(f"{each.name}{each.specifier}" for each in problem.requirements if is_pinned(each))
+    pins = tuple(filter(None, map(pin_of, problem.requirements)))
     ladders = [loosenings(each) for each in problem.requirements]
     unpinned = tuple(ladder[-1] if is_pinned(ladder[0]) else ladder[0] for ladder in ladders)
+    pairs = zip(problem.requirements, unpinned, strict=True)
+    frameworks_kept = tuple(asked if asked.name in FRAMEWORKS else loose for asked, loose in pairs)
     steps = [
         problem,
         replace(problem, preferences=()),
+        replace(problem, requirements=frameworks_kept, preferences=pins),
         replace(problem, requirements=unpinned, preferences=pins),
         replace(problem, requirements=unpinned, preferences=()),
         replace(problem, requirements=tuple(ladder[-1] for ladder in ladders), preferences=()),
@@ -198,8 +201,9 @@ def _release(package: dict[str, Any]) -> Release:
         address = f"{source['type']}+{source['url']}@{source['commit-id']}"
     elif source := package.get("archive"):
         address = source.get("url") or Path(source["path"]).as_uri()
-    if address and "subdirectory" in source:
+    if address and source and "subdirectory" in source:
         address += f"#subdirectory={source['subdirectory']}"
     files = [*package.get("wheels", []), package.get("sdist", {})]
     uploaded = min((file["upload-time"] for file in files if "upload-time" in file), default=None)
-    return Release(package["name"], package.get("version"), address, uploaded, files[0].get("size", 0))
+    size = files[0].get("size", 0)
+    return Release(package["name"], package.get("version"), address, uploaded, size, "wheels" in package)

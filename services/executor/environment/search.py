@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from operator import itemgetter
 
 from packaging.requirements import Requirement
 from packaging.version import Version
 
 from knockout.schemas.recipe import Environment
 from knockout.services.executor.environment import cpu_torch, pythons
-from knockout.services.executor.environment.bounds import is_pinned, loosenings, with_bounds
+from knockout.services.executor.environment.bounds import loosenings, with_bounds, without_pin
 from knockout.services.executor.environment.errors import EnvironmentFailed
 from knockout.services.executor.environment.installer import Unsatisfiable
 from knockout.services.executor.environment.interpreter import Interpreter
@@ -26,15 +27,17 @@ class Solution:
 
 class Search:
     def __init__(self, spec: Environment, requirements: tuple[Requirement, ...], resolver: Resolver) -> None:
-        self._spec, self._resolver = spec, resolver
+        self._resolver = resolver
         self._obtain = cache(pythons.obtain)
-        self._failures: list[EnvironmentFailed] = []
+        self._failures: list[tuple[int, EnvironmentFailed]] = []  # the further it got, the more it says
+        self._python = spec.python
         self._wheels = cpu_torch.local_wheels(resolver.installer.sources) if cpu_torch.is_wanted() else []
         self._asked = Problem(
             series="", date=spec.as_of, requirements=requirements, preferences=spec.preferences
         )
         if spec.versions == "latest":
-            unpinned = tuple(with_bounds(each, "") if is_pinned(each) else each for each in requirements)
+            unpinned = tuple(map(without_pin, requirements))
+            self._python = None
             self._asked = Problem(series="", date=None, requirements=unpinned)
         elif spec.versions == "strictly-dated":  # a local file has no date, so it would pass for any
             excluded = tuple(f"torch!={wheel.version}" for wheel in self._wheels)
@@ -46,7 +49,7 @@ class Search:
             return solution
         solution = next(filter(None, map(self._solve, self._problems())), None)
         if solution is None:
-            raise self._failures[0]
+            raise next(iter(self._resolver.unbuilt.values()), max(self._failures, key=itemgetter(0))[1])
         if "torch" not in solution.releases or not cpu_torch.is_wanted():
             return solution
         return (
@@ -56,7 +59,7 @@ class Search:
     def _problems(self) -> Iterator[Problem]:
         """At the date, then at the first date that each Python had wheels, then with no date."""
         date = self._asked.date
-        order = pythons.candidates(self._spec.python, date)
+        order = pythons.candidates(self._python, date)
         rounds: list[list[tuple[str, str | None]]] = [[(series, date) for series in order]]
         if date is not None:
             rounds.append([(series, day) for series, day in pythons.SUPPORTED_FROM.items() if day > date])
@@ -67,7 +70,7 @@ class Search:
                 try:
                     problem = self._resolver.loosened_to_wheels(replace(self._asked, series=series, date=day))
                 except Unsatisfiable as failure:
-                    self._failures.append(failure)
+                    self._failures.append((0, failure))
                     continue
                 if problem.requirements == self._asked.requirements:
                     yield problem
@@ -83,12 +86,15 @@ class Search:
         python = self._obtain(problem.series)
         if python is None:
             message = f"Python {problem.series} is not on this machine, and conda-forge did not supply it."
-            self._failures.append(EnvironmentFailed(message))
+            self._failures.append((1, EnvironmentFailed(message)))
             return None
         try:
             return Solution(python, problem, self._resolver.solve(problem, python))
         except Unsatisfiable as failure:
-            self._failures.insert(sum(isinstance(each, Unsatisfiable) for each in self._failures), failure)
+            for each in self._asked.requirements:
+                if f"Because {each.name} was not found in the" in str(failure) and not each.marker:
+                    raise EnvironmentFailed(f"No package index has {each.name}.", failure.output) from None
+            self._failures.append((2, failure))
             return None
 
     def _with_cpu_builds(self, solution: Solution) -> Solution | None:
@@ -109,7 +115,7 @@ class Search:
             links=cpu_torch.makers_pages(self._resolver.installer.sources, list(builds)),
         )
         with suppress(EnvironmentFailed):
-            return Solution(solution.python, problem, self._resolver.compile(problem, solution.python))
+            return Solution(solution.python, problem, self._resolver.exactly(problem, solution.python))
         return None
 
     def _with_local_torch(self) -> Solution | None:
@@ -125,37 +131,32 @@ class Search:
     def _around(self, wheel: cpu_torch.LocalWheel) -> Problem:
         asked = self._asked
         date = asked.date and max(asked.date, pythons.SUPPORTED_FROM.get(wheel.series, asked.date))
+        names = {each.name for each in asked.requirements}
+        companions = [each for each in cpu_torch.COMPANIONS if each.name in names]
+        replaced = [Requirement("torch"), *companions]
+        kept = [each for each in asked.requirements if all(each.name != other.name for other in replaced)]
         problem = replace(
             asked,
             series=wheel.series,
             date=date,
-            requirements=(
-                *(each for each in asked.requirements if each.name != "torch"),
-                Requirement("torch"),
-            ),
-            constraints=(f"torch=={wheel.version}",),
+            requirements=(*kept, *replaced),
             preferences=asked.preferences if date == asked.date else (),
         )
-        too_new = [
-            each for each in wheel.requirements() if each.specifier and not self._exists(each, problem)
-        ]
-        # Each of these gets the oldest release that torch accepts.
-        floors = [
+        needed = [each for each in [*wheel.requirements(), *companions] if each.specifier]
+        too_new = [each for each in needed if not self._exists(each, problem)]
+        oldest_accepted = [
             f"{each.name}<={bound.version}"
             for each in too_new
             for bound in each.specifier
             if bound.operator == ">="
         ]
+        constraints = (f"torch=={wheel.version}", *oldest_accepted)
         undated = frozenset(each.name for each in too_new)
-        return self._resolver.loosened_to_wheels(
-            replace(problem, undated=undated, constraints=(*problem.constraints, *floors))
-        )
+        return self._resolver.loosened_to_wheels(replace(problem, undated=undated, constraints=constraints))
 
     def _exists(self, requirement: Requirement, problem: Problem) -> bool:
         with suppress(Unsatisfiable):
-            self._resolver.compile(
-                replace(problem, requirements=(requirement,)), self._resolver.own_python, "--no-deps"
-            )
+            self._resolver.alone(replace(problem, requirements=(requirement,)), self._resolver.own_python)
             return True
         return False
 

@@ -140,7 +140,7 @@ def _pip_settings() -> dict[str, str]:
     config = configparser.RawConfigParser(strict=False)
     for path in [] if named == os.devnull else paths:
         try:
-            config.read(path, encoding="utf-8-sig")
+            config.read(str(path), encoding="utf-8-sig")
         except (configparser.Error, UnicodeError):  # their messages quote lines, which may hold a password
             raise EnvironmentFailed(f"pip's settings in {path} are malformed.") from None
     pairs = [pair for section in ("global", "install") if section in config for pair in config.items(section)]

@@ -9,6 +9,7 @@ import shlex
 import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -36,11 +37,11 @@ def assemble(solution: Solution, installer: Installer) -> Interpreter:
     folder = cache_folder("environments") / key
 
     def build(scratch: Path) -> Path:
+        install = partial(_package, solution=solution, installer=installer)
         with ThreadPoolExecutor(_AT_ONCE) as threads:
-            largest_first = sorted(releases, key=lambda release: -release.size)
-            packages = list(
-                threads.map(lambda release: _package(release, solution, installer), largest_first)
-            )
+            # What may fail to build goes first, before any large download.
+            list(threads.map(install, [release for release in releases if not release.has_wheel]))
+            packages = list(threads.map(install, sorted(releases, key=lambda release: -release.size)))
         installer.uv(["venv", "--no-project", "--relocatable", "venv"], python, scratch)
         for package in packages:
             _link(package, scratch / "venv", folder / "bin/python")
@@ -68,8 +69,9 @@ def _package(release: Release, solution: Solution, installer: Installer) -> Path
         words += [f"--find-links={link}" for link in problem.links]
         words += date_options(problem.date, [release.name])
         installer.uv([*words, release.requirement], python, scratch)
-        compiling = ["-m", "compileall", "-qq", "-x", _NEVER_IMPORTED, "files/lib"]
-        installer.python([*compiling, f"-j{2 if release.size > 5e6 else 1}"], python, scratch)
+        installer.python(
+            ["-m", "compileall", "-qq", "-j2", "-x", _NEVER_IMPORTED, "files/lib"], python, scratch
+        )
         if (scratch / "files").is_symlink():
             raise EnvironmentFailed(f"{release.name} tampered with its installation folder.")
         return scratch / "files"
