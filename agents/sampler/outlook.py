@@ -23,8 +23,9 @@ class Outlook:
         self.top = study.settings.top
         self.priors = study.bandit.priors
         self.runs = np.array([len(arm.trials) for arm in evidence.measured], dtype=float)  # in flight too
-        self.most_seeds = seeds = max(USUAL_SEEDS, depth // 2 + 1)
+        self.most_seeds = seeds = depth // 3 + FEWEST_SEEDS  # for one patch in a first round
         self.thorough = seeds > USUAL_SEEDS
+        # The least size that a confirmation would probably pass, with an interval clear of the tolerance.
         self.confirmable: Vector = np.maximum(
             (self._critical(0) + WORTH_TRYING) * evidence.effects.error(seeds, seeds),
             evidence.tolerance + self.margin_after(self.runs + seeds),
@@ -36,9 +37,8 @@ class Outlook:
     def margin_after(self, runs: Vector) -> Vector:
         """Half of each interval after this many runs, with the baseline keeping ahead."""
         baseline_runs = np.maximum(runs + 2, len(self.evidence.baseline.trials))
-        margin: Vector = stdtrit(POOL_WEIGHT + runs - 1, QUANTILE) * self.evidence.effects.error(
-            runs, baseline_runs
-        )
+        error = self.evidence.effects.error(runs, baseline_runs)
+        margin: Vector = stdtrit(POOL_WEIGHT + runs - 1, QUANTILE) * error
         return margin
 
     def seeds_to_confirm(self) -> dict[str, int]:
@@ -46,13 +46,13 @@ class Outlook:
         if not self.leaders.any():
             return {}
         evidence, effects = self.evidence, self.evidence.effects
-        reach = evidence.size
+        chosen = self.leaders
         if self.thorough:
             # The round's baseline runs are paid for, so a thorough study takes the near misses along.
-            reach = reach + effects.error(effects.runs, len(evidence.baseline.values))
-        rows = (self.eligible & (reach > self.confirmable) & (evidence.size > evidence.tolerance)).nonzero()[
-            0
-        ]
+            error = effects.error(effects.runs, len(evidence.baseline.values))
+            near = evidence.size > np.maximum(self.confirmable - error, evidence.tolerance + error / 2)
+            chosen = chosen | (self.eligible & near)
+        rows = chosen.nonzero()[0]
         rows = rows[(-evidence.size[rows]).argsort(kind="stable")]
         # Noise that was seen on few seeds may be understated.
         spread = effects.error(1, 1) * np.sqrt(1 + 2 / np.maximum(effects.freedom, 1))
