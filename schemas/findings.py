@@ -45,3 +45,6 @@ class Finding(Struct, frozen=True, kw_only=True):
     runs: int
     operators: tuple[OperatorResult, ...] = ()
     note: str = ""
+    metrics: dict[str, float] = {}  # effects on the other recorded metrics
+    parameters: int | None = None  # saved by removing it
+    seconds: float | None = None  # saved in each run by removing it
