@@ -110,6 +110,8 @@ def test_a_readme_only_hints():
         ("import numpy\nprint 'Python 2'", ["numpy"]),
         ("from torch.utils import tensorboard", ["tensorboard", "torch"]),
         ("import pandas\npandas.read_hdf('x')", ["pandas", "tables"]),
+        ("import gym\nstate, reward, done, _ = env.step(0)", ["gym<0.26"]),
+        ("import gym\nstate, reward, done, cut, _ = env.step(0)", ["gym"]),
         ("import keras", ["keras", "tensorflow"]),
         ("import tensorflow as tf\ntf.placeholder(1)", ["tensorflow<2"]),
         ("import tensorflow.compat.v1 as tf\ntf.placeholder(1)", ["tensorflow"]),

@@ -46,6 +46,11 @@ def test_no_requirements_give_a_bare_python(build, sandbox):
     assert output(sandbox, built, built.executable, "-c", "print(1)") == "1"
 
 
+def test_setuptools_is_there_on_the_pythons_that_came_with_it(index, build):
+    index.wheel("setuptools", "50")
+    assert build().pins == (("setuptools==50",) if sys.version_info < (3, 12) else ())
+
+
 def test_environments_and_packages_are_shared(index, build):
     index.wheel("alpha", "1.0")
     index.wheel("beta", "1.0")
@@ -222,7 +227,7 @@ def test_a_requirement_with_an_address_is_pinned_without_it(index, build):
 @pytest.mark.parametrize(
     ("requirement", "cause"),
     [
-        ("absent", "No package index has absent."),
+        ("absent", "No package index offers absent"),
         ("broken", "broken==1 has no wheel and does not build: OSError: no compiler"),
         ("needy", "absent was not found"),
         ("tool @ git://127.0.0.1/tool.git", "tool comes only from git://127.0.0.1/tool.git"),
@@ -259,10 +264,10 @@ def test_a_password_is_used_and_never_shown(index, build, home, monkeypatch, in_
     )
 
 
-def test_a_wrong_password_is_not_taken_for_a_missing_package(index, build):
+def test_a_refused_login_is_named_as_a_cause(index, build):
     index.login = b"ada:other"
     index.wheel("alpha", "1")
-    with pytest.raises(EnvironmentFailed, match="credentials"):
+    with pytest.raises(EnvironmentFailed, match="login"):
         build("alpha")
 
 
@@ -270,5 +275,5 @@ def test_an_index_that_is_down(index, build, monkeypatch):
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
     index.shutdown()
     index.server_close()
-    with pytest.raises(EnvironmentFailed, match="Failed to fetch.*Connection refused"):
+    with pytest.raises(EnvironmentFailed, match=r"Failed to fetch.*Connection refused"):
         build("alpha")

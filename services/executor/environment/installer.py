@@ -134,8 +134,6 @@ def _failure(output: str) -> EnvironmentFailed:
         errors = re.findall(r"(?m)^\s+((?:\w+Error|error): .*)", output)
         why = errors[-1] if errors else cause
         return BuildFailed(f"{built[1]}{built[2]} has no wheel and does not build: {why}", output, built[1])
-    if refused := re.search(r"An index URL .* credentials \(401 Unauthorized\)", output):
-        return EnvironmentFailed(f"{refused[0]}.", output)
     if "No solution found" in output:
         return Unsatisfiable(f"The requirements cannot be met: {cause}", output)
     return EnvironmentFailed(f"Packages could not be installed: {cause}", output)

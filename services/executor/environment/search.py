@@ -44,6 +44,17 @@ class Search:
             self._asked, self._wheels = replace(self._asked, constraints=excluded), []
 
     def best(self) -> Solution:
+        solution = self._nearest()
+        # Before Python 3.12 every environment had setuptools, so packages use pkg_resources undeclared.
+        if Version(solution.python.series) < Version("3.12") and "setuptools" not in solution.releases:
+            problem = replace(solution.problem, requirements=(Requirement("setuptools<81"),))
+            with suppress(Unsatisfiable):
+                return replace(
+                    solution, releases=solution.releases | self._resolver.alone(problem, solution.python)
+                )
+        return solution
+
+    def _nearest(self) -> Solution:
         names_torch = any(each.name == "torch" for each in self._asked.requirements)
         if names_torch and (solution := self._with_local_torch()):
             return solution
@@ -93,7 +104,8 @@ class Search:
         except Unsatisfiable as failure:
             for each in self._asked.requirements:
                 if f"Because {each.name} was not found in the" in str(failure) and not each.marker:
-                    raise EnvironmentFailed(f"No package index has {each.name}.", failure.output) from None
+                    message = f"No package index offers {each.name}: check the name, and the index's login."
+                    raise EnvironmentFailed(message, failure.output) from None
             self._failures.append((2, failure))
             return None
 
