@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import msgspec
@@ -29,6 +30,20 @@ _CREATE = f"CREATE TABLE IF NOT EXISTS events ({', '.join(f'{n} {t}' for n, t in
 # One JSON parameter is the quickest way to hand DuckDB many rows without pyarrow.
 _SHAPE = msgspec.json.encode([{**_COLUMNS, "body": "VARCHAR"}]).decode()
 _INSERT = f"INSERT INTO events SELECT unnest(from_json(?, '{_SHAPE}'), recursive := true)"
+# One JSON text a row is the quickest way back. The body goes in untouched: the hash covers its bytes.
+_ENVELOPE = ", ".join(f"'{name}', {name}" for name in _COLUMNS if name not in ("time", "body"))
+_PAGE = f"""
+    SELECT seq, encode(
+        '{{{{"time":"' || time || 'Z","body":' || body::VARCHAR || ','
+        || substr(json_object({_ENVELOPE}), 2)
+    ) FROM events WHERE seq > {{after:d}} AND seq <= {{last:d}} ORDER BY seq
+"""
+_PAGE_END = "SELECT max(seq) FROM (SELECT seq FROM events WHERE seq > {after:d} ORDER BY seq LIMIT 32768)"
+_UNNUMBERED = "SELECT 1 FROM events WHERE seq IS NULL OR seq < 1 LIMIT 1"
+# The file may come from a stranger, and its `events` may be a view that reads other files.
+CONFINED: dict[str, Any] = {"enable_external_access": False, "autoinstall_known_extensions": False}
+
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(Event).decode
 
 
 class LogHeld(Exception):
@@ -41,23 +56,29 @@ class LogDamaged(Exception):
 
 def seal(event: Event, seq: int, previous_hash: str) -> Event:
     """The event with its place in the chain."""
-    placed = replace(event, seq=seq, hash=previous_hash, time=event.time.astimezone(UTC))
-    return replace(placed, hash=hashlib.sha256(msgspec.json.encode(placed)).hexdigest())
+    placed = replace(event, seq=seq, time=event.time.astimezone(UTC))
+    return replace(placed, hash=_hash(placed, previous_hash))
 
 
 def verified(events: Iterable[Event]) -> Iterator[Event]:
     previous_hash = ""
     for seq, event in enumerate(events, 1):
-        if event.seq != seq or seal(event, seq, previous_hash).hash != event.hash:
+        if event.seq != seq:
+            raise LogDamaged(f"The log was changed at event {seq}: event {event.seq} stands in its place.")
+        if _hash(event, previous_hash) != event.hash:
             raise LogDamaged(f"The log was changed at event {seq}: its hash does not follow from the last.")
         previous_hash = event.hash
         yield event
 
 
+def _hash(event: Event, previous_hash: str) -> str:
+    return hashlib.sha256(_encode(replace(event, hash=previous_hash))).hexdigest()
+
+
 class Log:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         try:
-            self._db = duckdb.connect(str(path), read_only=read_only, config={"threads": 1})
+            self._db = duckdb.connect(str(path), read_only=read_only, config={**CONFINED, "threads": 1})
         except duckdb.Error as error:
             kind = LogHeld if "lock" in str(error).replace(str(path), "").split() else LogDamaged
             raise kind(str(error)) from error
@@ -70,24 +91,28 @@ class Log:
         self._db.execute(_INSERT, [msgspec.json.encode(rows).decode()])
 
     def read(self) -> Iterator[Event]:
-        with self._db.cursor() as cursor:
-            cursor.execute("SELECT * FROM events ORDER BY seq")
-            while rows := cursor.fetchmany(4096):
-                for seq, id, study, type, version, service, time, cause, as_of, parent, body, hash in rows:
-                    yield Event(
-                        seq=seq,
-                        id=id,
-                        study=study,
-                        type=type,
-                        version=version,
-                        service=service,
-                        time=time.replace(tzinfo=UTC),
-                        cause=cause,
-                        as_of=as_of,
-                        traceparent=parent,
-                        body=msgspec.Raw(body.encode()),
-                        hash=hash,
-                    )
+        after = 0
+        while page := self.page(after):
+            yield from page
+            after = page[-1].seq
+
+    def page(self, after: int) -> list[Event]:
+        """The next events in order, few enough to hold in memory. None at the end."""
+        try:
+            if not after and self._db.execute(_UNNUMBERED).fetchall():
+                raise LogDamaged("The log was changed before event 1: a row has no place in the sequence.")
+            ((last,),) = self._db.execute(_PAGE_END.format(after=after)).fetchall()
+            rows = self._db.execute(_PAGE.format(after=after, last=last or 0)).fetchall()
+        except duckdb.Error as error:
+            raise LogDamaged(f"The log cannot be read after event {after}: {error}") from error
+        return [_event(*row) for row in rows]
 
     def close(self) -> None:
         self._db.close()
+
+
+def _event(seq: int, row: bytes | None) -> Event:
+    try:
+        return _decode(row or b"")
+    except msgspec.DecodeError as error:
+        raise LogDamaged(f"The log was changed at event {seq}: it is no event ({error}).") from error

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from knockout.ops.audit.commands import COMMANDS, STUDY
 from knockout.ops.options import OPTIONS, given, options
 
-_STUDY = click.Path(exists=True, file_okay=False, path_type=Path)
 _GOALS = {
     "run": "Reproduce REPO, then knock out its components and rank them.",
     "reproduce": "Get REPO's baseline running, and compare it with the claim.",
@@ -40,26 +40,18 @@ def _start(context: click.Context, /, repo: str, config: Path | None, **flags: A
 _START_PARAMETERS = click.command()(_start).params
 for _goal, _summary in _GOALS.items():
     main.add_command(click.Command(_goal, callback=_start, params=_START_PARAMETERS, help=_summary))
+for _command in COMMANDS:
+    main.add_command(_command)
 
 
 @main.command()
-@click.argument("study", type=_STUDY)
+@click.argument("study", type=STUDY)
 @options("budget", "jobs", "metric", "direction", "sandbox", "network", "nats", "remote")
 def resume(study: Path, **flags: Any) -> None:
     """Go on after an interruption, after `plan`, or with a larger --budget."""
     from knockout.ops.launch import resume_study
 
     sys.exit(resume_study(study, given(flags)))
-
-
-@main.command()
-@click.argument("study", type=_STUDY)
-@click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
-def log(study: Path, as_json: bool) -> None:
-    """Print a study's events, even while it runs."""
-    from knockout.ops.log import print_log
-
-    print_log(study, as_json=as_json)
 
 
 @main.command()

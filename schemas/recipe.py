@@ -1,10 +1,10 @@
 """Everything that an executor needs to run an experiment, and the ways it is changed."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-BlobId = str  # SHA-256 of stored content, in hex
+BlobId = Annotated[str, Meta(title="BlobId")]  # SHA-256 of stored content, in hex
 
 
 class Revision(Struct, frozen=True):

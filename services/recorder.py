@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Self
 
 import msgspec
@@ -16,7 +16,7 @@ from knockout.eventstore.log import Log, LogHeld, seal, verified
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.envelope import Event, Proposal
 from knockout.schemas.events import RunFinished, RunRequested, RunStarted, StudyResumed
-from knockout.services.scratch import scratch_folder
+from knockout.services.readers import serving_readers
 
 Observer = Callable[[Study, Sequence[Event]], None]
 
@@ -47,11 +47,7 @@ class Recorder:
             log = await _wait_for_log(folder)
             stack.callback(log.close)
             recorder = cls(folder, log, bus, observe)
-            address = stack.enter_context(scratch_folder()) / "log"
-            await stack.enter_async_context(await asyncio.start_unix_server(recorder._answer_reader, address))
-            folder.socket.unlink(missing_ok=True)
-            folder.socket.symlink_to(address)
-            stack.callback(folder.socket.unlink)
+            await stack.enter_async_context(serving_readers(folder, recorder.events))
             yield recorder
 
     async def record(self) -> None:
@@ -132,12 +128,6 @@ class Recorder:
         for blob in proposal.blobs:
             if not self._folder.blob_path(blob).exists():
                 await asyncio.to_thread(self._folder.store, await self._bus.get_blob(blob))
-
-    async def _answer_reader(self, _: asyncio.StreamReader, reader: asyncio.StreamWriter) -> None:
-        with suppress(ConnectionError):
-            reader.write(msgspec.json.encode(self.events))
-            reader.close()
-            await reader.wait_closed()
 
 
 async def _wait_for_log(folder: StudyFolder) -> Log:

@@ -1,0 +1,1 @@
+"""The commands that read a study: log, why, replay, diff and trace."""

@@ -1,0 +1,1 @@
+"""Checks a study from its folder alone, and never writes there."""
