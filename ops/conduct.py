@@ -73,6 +73,8 @@ async def _conduct(
             folder.store(blobs.popitem()[1])
         recorder.commit(from_user(opening))
         tell(f"Study: {folder.path}")
+        if sandbox is None:
+            tell(f"Waiting for `knockout serve` to run these services: {', '.join(SERVICES)}.")
         services = hosts(SERVICES, bus, sandbox, opening.settings.jobs) if sandbox else []
         with progress:
             try:

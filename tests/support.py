@@ -35,7 +35,7 @@ def project(folder, files):
 def knockout(*arguments, **options):
     command = [KNOCKOUT, *map(str, arguments)]
     return subprocess.run(
-        command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=600, **options
+        command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=300, **options
     )
 
 

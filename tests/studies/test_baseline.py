@@ -45,7 +45,8 @@ def test_a_small_budget_still_measures_once(tmp_path):
 
 def test_an_ambiguous_metric_stops_with_the_choices_and_can_be_named_afterwards(tmp_path):
     script = "import random; print('cnn test accuracy:', random.random()); print('mlp test accuracy:', random.random())"
-    ended = study("reproduce", project(tmp_path / "repo", {"train.py": script}), tmp_path / "out")
+    repo = project(tmp_path / "repo", {"train.py": script})
+    ended = study("reproduce", repo, tmp_path / "out", "--cmd", "python train.py")
     runs = ended.result["runs"]
     assert ended.status == 1
     assert '"cnn test accuracy", "mlp test accuracy"' in ended.stderr
