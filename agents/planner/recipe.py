@@ -23,7 +23,10 @@ def plan_recipe(study: Study, workspace: Workspace) -> ExperimentPlanned | Study
         reason = "Found no script or notebook that trains a model. Give the command with --cmd."
         return StudyEnded(status="failed", reason=reason)
     chosen, *others = candidates
-    command, edits = convert_notebooks(chosen.command, chosen.folder, files)
+    try:
+        command, edits = convert_notebooks(chosen.command, chosen.folder, files)
+    except ValueError as error:
+        return StudyEnded(status="failed", reason=f"{error}. Repair it, or give another command with --cmd.")
     if edits:
         revision = workspace.commit(revision, edits, "Convert notebooks to scripts")
     if settings.python:
