@@ -74,7 +74,7 @@ def fatal_error(output: str, summary: str, folder: str, files: Files) -> Error:
     # A script that does not compile fails without the word "Traceback".
     if re.search(r"(?m)^(Syntax|Indentation|Tab)Error", tail) and (error := _read(tail, tail, folder, files)):
         return error
-    return Error("", summary, text=f"{tail}\n{summary}")
+    return Error("", summary, text="\n".join([*tail.splitlines()[-3:], summary]))
 
 
 def swallowed_error(output: str, folder: str, files: Files) -> Error | None:

@@ -31,6 +31,7 @@ class Step:
     spans: tuple[tuple[int, int], ...]  # of each word, in the text
     folder: str
     variables: tuple[str, ...] = ()  # set for this command alone, as written
+    start: int = 0  # in the text, with the variables and wrappers
 
     @property
     def program(self) -> str:
@@ -154,6 +155,7 @@ def _step(pieces: list[re.Match[str]], folder: str) -> Step | None:
         spans=tuple(piece.span() for piece in pieces[first:last]),
         folder=folder,
         variables=tuple(word for word in raw[:first] if ASSIGNMENT.match(word)),
+        start=pieces[0].start(),
     )
 
 

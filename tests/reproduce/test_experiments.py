@@ -116,6 +116,16 @@ def test_a_script_of_many_experiments_gives_each_with_present_data_first():
     assert [each for each in ranked if each in names] == ["cells", "toy", "half", "absent"]
 
 
+def test_an_experiment_whose_imports_cannot_be_had_comes_later():
+    files = {
+        "all.sh": "python a.py\npython b.py",
+        "a.py": "import labtools" + TRAIN,
+        "b.py": "import sklearn" + TRAIN,
+    }
+    assert found(files)[0][1] == "python b.py"
+    assert found({**files, "requirements.txt": "labtools"})[0][1] == "python a.py"
+
+
 def test_mounted_data_is_present():
     files = {"all.sh": "python train.py --dataset absent\npython train.py --dataset large", "train.py": TRAIN}
     ranked = [command.split()[-1] for _, command in found(files, ["sets/large.npz"])]

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from knockout.agents.coder.repairs import review
 from knockout.agents.coder.repairs.source import Source
 
 
@@ -150,9 +151,7 @@ REPAIRABLE = {
         ["broken-figure"],
     ),
     "byte-order mark and CRLF": (
-        {
-            "train.py": b"\xef\xbb\xbf# np.int\r\nimport numpy as np\r\nprint('result', np.int(math.sqrt(49)))\r\n"
-        },
+        {"train.py": b"\xef\xbb\xbfimport numpy as np\r\nprint('result', np.int(math.sqrt(49)))\r\n"},
         ["renamed", "name-without-import"],
     ),
 }
@@ -196,6 +195,23 @@ def test_a_download_of_a_file_that_is_here_reads_it(bench):
     case.answer(case.finish(trace + "urllib.error.URLError: <urlopen error Name or service not known>"))
     assert case.rules == ["needless-download"]
     assert b"://" not in case.files["train.py"]
+    assert "result 7" in case.settle().output
+
+
+def test_a_download_that_fails_in_silence_does_not_leave_made_up_data(bench):
+    program = """
+        from urllib.request import urlopen
+        url = "https://example.invalid/cells.txt"
+        print("Downloading", url)
+        try:
+            value = int(urlopen(url).read())
+        except OSError:
+            value = 0
+        print("result", value)
+    """
+    case = bench({"train.py": program, "data/cells.txt": "7"})
+    case.answer(case.finish("Downloading https://example.invalid/cells.txt\nresult 0", None), review)
+    assert case.rules == ["unnoticed-download"]
     assert "result 7" in case.settle().output
 
 

@@ -4,7 +4,7 @@ import re
 
 from knockout.agents.coder.repairs.attempts import Attempt
 from knockout.agents.coder.repairs.case import Case
-from knockout.agents.coder.repairs.data import OFFLINE
+from knockout.agents.coder.repairs.downloads import OFFLINE
 from knockout.agents.coder.repairs.endings import blocked, failed
 from knockout.agents.coder.repairs.missing import missing_file, was_removed
 from knockout.agents.coder.repairs.rules import LAST_RESORTS, REVIEWS, RULES
@@ -33,6 +33,8 @@ def repair(study: Study, workspace: Workspace, run: Run) -> list[Body]:
     if parent and not attempt.helped:
         # Back at the parent's recipe, whose failed run is on record, this function is asked about that.
         return [parent.next_fix(RULES) or parent.restored()]
+    if case.failure_kind not in ("crash", "environment"):
+        return [failed(case, error)]
     if fix := attempt.next_fix(RULES):
         return [fix]
     if _may_come_from_cuts(case, error):
@@ -71,7 +73,7 @@ def review(study: Study, workspace: Workspace, smoke: Run) -> list[Body]:
 
 
 def _may_come_from_cuts(case: Case, error: Error) -> bool:
-    if case.run.request.purpose != "smoke" or not case.traced("cut") or case.failure_kind != "crash":
+    if case.run.request.purpose != "smoke" or not case.traced("cut"):
         return False
     if missing := missing_file(case, error):
         return was_removed(case, missing.path) or is_output(missing.path)

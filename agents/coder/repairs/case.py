@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from knockout.agents.coder.repairs.source import Source
 from knockout.agents.programs.errors import Error, fatal_error
 from knockout.agents.programs.program import Program, Repository
-from knockout.agents.programs.shell import Files, Step, python_steps, text_of
+from knockout.agents.programs.shell import Files, Step, python_steps, relative, text_of
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.projections.study import Run, Study
 from knockout.schemas.events import RunFinished
@@ -123,6 +124,11 @@ class Case:
             changed |= {path: new} if new != self.files[path] else {}
         command = re.sub(pattern, replacement, self.recipe.command)
         return Fix(kind, reason, changed, replace(self.recipe, command=command))
+
+    def argument(self, path: str) -> str:
+        """A path in the repository, as a word for the start of the command."""
+        name = relative(path, self.recipe.folder)
+        return shlex.quote(f"./{name}" if name.startswith("-") else name)
 
     def preceded_by(self, step: str) -> Recipe:
         return replace(self.recipe, command=f"{step} && {self.recipe.command}")

@@ -3,8 +3,8 @@
 import re
 
 from knockout.agents.coder.repairs.case import Case
-from knockout.agents.coder.repairs.data import OFFLINE
 from knockout.agents.coder.repairs.devices import NO_GPU
+from knockout.agents.coder.repairs.downloads import OFFLINE, URL
 from knockout.agents.coder.repairs.imports import missing_module
 from knockout.agents.coder.repairs.missing import CHECKPOINT, missing_file, was_removed
 from knockout.agents.programs.errors import Error
@@ -13,7 +13,6 @@ from knockout.agents.requests import request_run
 from knockout.agents.requirements import address_for, requirements_for
 from knockout.schemas.events import Body, QuestionAsked, StudyEnded
 
-_URL = re.compile(r"\b(?:https?|ftp)://[^\s'\"<>)\]]+")
 _LFS_POINTER = b"version https://git-lfs"
 _ADVICE = {
     "timeout": "Allow more time with --timeout, or give a shorter schedule with --cmd.",
@@ -141,7 +140,7 @@ def _address(case: Case, error: Error) -> str:
     ]
     places = [error.message, *announced[-1:], *nearby, case.recipe.command, case.output]
     code = (re.sub(r"(?m)(^|\s)#.*", "", text) for text in places)
-    if url := next(filter(None, map(_URL.search, code)), None):
+    if url := next(filter(None, map(URL.search, code)), None):
         return url[0].rstrip(".,:")
     return f"a file in `{error.site.code}` ({error.site.path}:{error.site.line})" if error.site else "a file"
 

@@ -3,7 +3,6 @@
 import ast
 import posixpath
 import re
-import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from collections.abc import Iterator
 from knockout.agents.coder.repairs.case import Case, Fix
 from knockout.agents.coder.repairs.source import Source
 from knockout.agents.programs.errors import Error
-from knockout.agents.programs.shell import join, relative
+from knockout.agents.programs.shell import relative
 
 _CUSTOMARY = {
     "np": "import numpy as np",
@@ -60,8 +59,7 @@ def local_module(case: Case, error: Error) -> Iterator[Fix]:
         homes = {"." for path in case.files if re.fullmatch(rf"{module}/.*\.py", path)}
     importer = posixpath.dirname(error.site.path) if error.site else case.folder
     for home in sorted(homes, key=lambda each: (each != ".", relative(each, importer).count("/"), each))[:2]:
-        place = shlex.quote(relative(home, case.recipe.folder))
-        step = f'export PYTHONPATH="$PWD"/{place}:"$PYTHONPATH"'.replace("/.:", ":")
+        step = f'export PYTHONPATH="$PWD"/{case.argument(home)}:"$PYTHONPATH"'.replace("/.:", ":")
         name = "the repository's top folder" if home == "." else home
         yield Fix(
             "environment", f"Put {name} on the import path, for {module}", recipe=case.preceded_by(step)
@@ -144,7 +142,7 @@ def _imports_of(name: str, user: str, case: Case) -> list[str]:
                 )
             elif isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
                 beside = posixpath.dirname(path) == posixpath.dirname(user)
-                module = posixpath.basename(path) if beside else join(".", path)
+                module = posixpath.basename(path) if beside else path
                 defined.append(f"from {module.removesuffix('.py').replace('/', '.')} import {name}")
     standard = [f"import {name}"] if name in sys.stdlib_module_names else []
     customary = [_CUSTOMARY[name]] if name in _CUSTOMARY else standard

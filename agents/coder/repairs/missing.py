@@ -42,7 +42,7 @@ class Missing:
 def missing_file(case: Case, error: Error) -> Missing | None:
     text = error.headline if error.type else error.text
     found = next((each for pattern in _NAMED if (each := re.search(pattern, text))), None)
-    if not found or "://" in found[1] or "subprocess.py" in error.raised_in:
+    if not found or "://" in found[1] or "subprocess.py" in error.raised_in or "shared object" in text:
         return None
     name = found[1].replace("\\\\", "\\")
     is_folder = found[0].startswith(("Parent", "non-existent"))

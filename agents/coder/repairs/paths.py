@@ -22,31 +22,16 @@ _COMMON_NAME = re.compile(
 
 def misplaced_script(case: Case, error: Error) -> Iterator[Fix]:
     """The command names a script that lies in another folder, or that is not marked executable."""
-    command = case.recipe.command
-    for step in parse(command, case.recipe.folder):
-        if step.target is None or error.frames or step.is_module:
+    for step in parse(case.recipe.command, case.recipe.folder):
+        located = locate(step, case.files)
+        path = located and located.file(case.files)
+        if step.target is None or not path or error.frames or step.is_module:
             continue
-        if (
-            step.target == 0
-            and step.file(case.files)
-            and re.search("Permission denied|not found", error.text)
-        ):
-            start = step.spans[0][0]
-            fixed = splice(command, (start, start), "python " if step.is_python else "bash ")
-            yield Fix(
-                "behaviour-kept",
-                f"Name the interpreter of {step.words[0]}",
-                recipe=replace(case.recipe, command=fixed),
-            )
-        elif not step.file(case.files) and (located := locate(step, case.files)):
-            path = located.file(case.files)
-            assert path
-            fixed = splice(command, step.spans[step.target], shlex.quote(relative(path, step.folder)))
-            yield Fix(
-                "behaviour-kept",
-                f"Run {path}: there is no {step.words[step.target]}",
-                recipe=replace(case.recipe, command=fixed),
-            )
+        runner = "" if step.target else "python " if step.is_python else "bash "
+        call = runner + shlex.quote(relative(path, step.folder))
+        if located != step or (runner and re.search("Permission denied|not found", error.text)):
+            recipe = replace(case.recipe, command=splice(case.recipe.command, step.spans[step.target], call))
+            yield Fix("behaviour-kept", f"Run {call} in place of {step.words[step.target]}", recipe=recipe)
 
 
 def windows_script(case: Case, error: Error) -> Iterator[Fix]:
@@ -57,20 +42,21 @@ def windows_script(case: Case, error: Error) -> Iterator[Fix]:
 
 def wrong_folder(case: Case, error: Error) -> Iterator[Fix]:
     missing = missing_file(case, error)
-    steps = list(parse(case.recipe.command, case.recipe.folder))
-    if not missing or missing.writing or any(step.folder != case.recipe.folder for step in steps):
+    steps = [step for step in parse(case.recipe.command, case.recipe.folder) if step.file(case.files)]
+    if not missing or missing.writing or len({step.folder for step in steps}) != 1:
         return
     near = {".", *(folder for _, program in case.steps for folder in _folders_above(program.entry.path))}
     for folder in sorted(near):
-        if _exists(case, join(folder, missing.name)):
-            command = case.recipe.command
-            for step in reversed(steps):
-                if step.target is not None and not step.is_module and (path := step.file(case.files)):
-                    command = splice(command, step.spans[step.target], shlex.quote(relative(path, folder)))
-            reason = (
-                f"Start in {'the top folder' if folder == '.' else folder}, where {missing.name} is found"
-            )
-            yield Fix("behaviour-kept", reason, recipe=replace(case.recipe, command=command, folder=folder))
+        if not _exists(case, join(folder, missing.name)) or any(step.is_module for step in steps):
+            continue
+        command = case.recipe.command
+        for step in reversed(steps):
+            assert step.target is not None
+            script = relative(join(step.folder, step.words[step.target]), folder)
+            command = splice(command, step.spans[step.target], shlex.quote(script))
+        entry = f"cd {shlex.quote(relative(folder, steps[0].folder))} && "
+        recipe = replace(case.recipe, command=splice(command, (steps[0].start, steps[0].start), entry))
+        yield Fix("behaviour-kept", f"Start in {folder}/, where {missing.name} is found", recipe=recipe)
 
 
 def foreign_path(case: Case, error: Error) -> Iterator[Fix]:
@@ -104,9 +90,7 @@ def output_folder(case: Case, error: Error) -> Iterator[Fix]:
     missing = missing_file(case, error)
     if missing and missing.writing and not missing.outside and "Read-only" not in error.text:
         folder = missing.path if missing.is_folder else folder_of(missing.path)
-        recipe = case.preceded_by(
-            f"mkdir -p {shlex.quote('./' * folder.startswith('-') + relative(folder, case.recipe.folder))}"
-        )
+        recipe = case.preceded_by(f"mkdir -p {case.argument(folder)}")
         yield Fix("behaviour-kept", f"Create the output folder {folder}", recipe=recipe)
 
 

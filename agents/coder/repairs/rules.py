@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from knockout.agents.coder.repairs import (
     data,
     devices,
+    downloads,
     drift,
     endless,
     environment,
@@ -41,7 +42,7 @@ RULES: tuple[Rule, ...] = (
     data.packed_data,
     paths.foreign_path,
     data.unprepared_data,
-    data.needless_download,
+    downloads.needless_download,
     interaction.prompt,
     interaction.screen,
     interaction.tracker,
@@ -54,5 +55,6 @@ LAST_RESORTS: tuple[Rule, ...] = (interaction.broken_figure, environment.other_v
 REVIEWS: tuple[Callable[[Case], Iterable[Fix]], ...] = (
     stale.borrowed_checkpoint,
     stale.stale_outputs,
+    downloads.unnoticed_download,
     endless.endless_training,
 )

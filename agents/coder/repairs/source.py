@@ -60,7 +60,7 @@ class Source:
         return self.content[slice(*self.span(node))].decode(errors="surrogateescape")
 
     def replace(self, where: Located | tuple[int, int], code: str, needs: str | None = None) -> None:
-        """`needs` is an import statement, added unless the file has it."""
+        """`needs` is an import or a definition, added at the top unless the file has it."""
         start, end = where if isinstance(where, tuple) else self.span(where)
         self._edits.append((start, end, code.encode(errors="surrogateescape")))
         if needs:
@@ -89,7 +89,7 @@ class Source:
 
     def edited(self) -> bytes:
         """Of two edits that overlap, the first in the file is made."""
-        added = b"".join(line.encode() + self._newline for line in self._imports)
+        added = "".join(f"{each}\n" for each in self._imports).encode().replace(b"\n", self._newline)
         pieces, done = [], 0
         for start, end, code in sorted({*self._edits, (self._import_place, self._import_place, added)}):
             if start >= done:

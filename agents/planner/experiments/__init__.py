@@ -12,6 +12,7 @@ from knockout.agents.planner.experiments.notebooks import convert_notebooks
 from knockout.agents.planner.experiments.ranking import Context, points, squash
 from knockout.agents.planner.experiments.readmes import from_readmes, readmes
 from knockout.agents.planner.experiments.scripts import from_makefiles, from_shell_scripts
+from knockout.agents.planner.experiments.supply import Supply
 from knockout.agents.programs.program import Repository
 from knockout.agents.programs.shell import Files, folder_of, text_of
 from knockout.agents.programs.signs import reports_metric, trains
@@ -44,6 +45,7 @@ def _scored(candidates: list[Candidate], files: Files, inventory: Inventory) -> 
         documents[candidate.document].append(candidate)
         if name := dataset(candidate):
             datasets[candidate.path].add(name)
+    supply = Supply(files)
     texts = {folder_of(path): text_of(files[path]).lower() for path in reversed(readmes(files))}
     for candidate in candidates:
         if not (trains(candidate.program) or reports_metric(candidate.program)):
@@ -53,7 +55,7 @@ def _scored(candidates: list[Candidate], files: Files, inventory: Inventory) -> 
         if whole.before and presence is Presence.ABSENT:
             presence = Presence.UNKNOWN
         title = re.search(r"(?m)^#* *(\w.*)", texts.get(candidate.folder) or texts.get(".", ""))
-        context = Context(inventory, texts.get(".", ""), squash(title[1]) if title else "")
+        context = Context(inventory, supply, texts.get(".", ""), squash(title[1]) if title else "")
         scores, reasons = zip(*points(whole, presence, context), strict=True)
         reason = ", ".join(filter(None, reasons))
         yield Experiment(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from knockout.agents.planner.experiments.candidate import Candidate
 from knockout.agents.planner.experiments.data import Inventory, Presence, dataset
+from knockout.agents.planner.experiments.supply import Supply
 from knockout.agents.programs.program import given_options
 from knockout.agents.programs.signs import reports_metric, reports_test_metric, trains
 
@@ -27,6 +28,7 @@ _REPEATS = re.compile(r"(n|num|max)?_?(epoch|layer|split|fold|run|rep|seed|trial
 @dataclass(frozen=True)
 class Context:
     inventory: Inventory
+    supply: Supply
     readme: str  # the one at the top, in lower case
     title: str  # of the README nearest to the candidate, in lower case without punctuation
 
@@ -52,6 +54,8 @@ def points(candidate: Candidate, presence: Presence, context: Context) -> Iterat
         yield 0.8, "it runs the model that the README is named after"
     if _SIDE_SHOW.search(f"{candidate.path} {' '.join(given)}".lower()):
         yield -1.5, "it looks like a side experiment"
+    if lacking := context.supply.lacking(candidate):
+        yield -3.0, f"no known package supplies {lacking[0]}"
     yield from _framework(candidate)
     yield -0.4 * _log_cost(candidate, name, context.inventory), ""
 

@@ -54,7 +54,7 @@ def _steps(text: str, home: str, files: Files) -> Iterator[Step]:
             start = folder if first and first.file(files) else home
             for step in resolve(command, start, files):
                 if not _has_metavariable(step):
-                    yield replace(step, spans=())
+                    yield replace(step, spans=(), start=0)
             if entered := re.match(r"cd\s+([\w./-]+)", command):
                 folder = _existing(entered[1], folder, home, files)
 
