@@ -1,14 +1,18 @@
-"""result.json and patches/, made from the study's state."""
+"""result.json, patches/ and report.html, made from the study's state."""
 
 from collections.abc import Sequence
+from contextlib import closing, suppress
 
 import msgspec
 
 from knockout.eventstore.folder import StudyFolder, write_atomically
+from knockout.eventstore.log import Log
 from knockout.eventstore.projections.study import Study
+from knockout.ops.terminal import tell
 from knockout.schemas import events as e
 from knockout.schemas.envelope import FORMAT_VERSION, Event
 
+REPORT = "report.html"
 REPAIRS_PATCH = "patches/00-repairs.patch"
 
 _MILESTONES = {kind.__name__ for kind in (e.StudyRequested, e.StudyResumed, e.PatchesWritten, e.StudyEnded)}
@@ -31,6 +35,24 @@ def write_outputs(study: Study, folder: StudyFolder) -> None:
     write_atomically(
         folder.path / "result.json", msgspec.json.format(msgspec.json.encode(result_of(study))) + b"\n"
     )
+    # A resumed study's old report would still say that it had ended.
+    if study.status != "running" or (folder.path / REPORT).exists():
+        _write_report(folder)
+
+
+def _write_report(folder: StudyFolder) -> None:
+    """The result is safe by now, and no fault here may change how the study ends."""
+    try:
+        from knockout.ops.report.formats import render
+
+        # DuckDB shares one open file within a process. Asking the recorder would wait on this very thread.
+        with closing(Log(folder.log)) as log:
+            events = list(log.read())
+        write_atomically(folder.path / REPORT, render("html", events, folder).encode())
+    except Exception as error:
+        with suppress(OSError):
+            (folder.path / REPORT).unlink()
+        tell(f"Could not write {REPORT} ({type(error).__name__}: {error}). result.json is complete.")
 
 
 def result_of(study: Study) -> dict[str, object]:

@@ -1,15 +1,19 @@
 """What is printed when a study ends."""
 
 import shlex
+import textwrap
 
 from rich.table import Table
 from rich.text import Text
 
 from knockout.eventstore.folder import StudyFolder
 from knockout.eventstore.projections.study import Study
-from knockout.ops.table import findings_table, number
+from knockout.ops.result import REPORT
+from knockout.ops.table import counted, findings_table, interval, number, savings
 from knockout.ops.terminal import clock, printable, result_console, tell
+from knockout.schemas.events import Ranked, RunFinished
 from knockout.schemas.findings import Baseline
+from knockout.schemas.followups import Dose, Interaction, SlimModel
 
 _OUTPUT_LINES = 15
 _ALTERNATIVES = 5
@@ -25,7 +29,13 @@ def print_summary(study: Study, folder: StudyFolder) -> None:
     console = result_console()
     path = shlex.quote(str(folder.path))
 
-    def say(text: str) -> None:
+    def say(text: str, indent: str = "") -> None:
+        """Prose, folded between words."""
+        lines = textwrap.wrap(printable(text), max(console.width - len(indent), 1), break_on_hyphens=False)
+        verbatim(indent + f"\n{' ' * len(indent)}".join(lines))
+
+    def verbatim(text: str) -> None:
+        """A path or a command, left whole to be copied."""
         console.print(printable(text), soft_wrap=True)
 
     for repair in study.repairs:
@@ -34,43 +44,80 @@ def print_summary(study: Study, folder: StudyFolder) -> None:
     if study.baseline:
         say(_baseline_line(study.baseline, len(study.repairs)))
         if study.baseline.claim_source:
-            say(f"  Claim: {study.baseline.claim_source}")
+            say(f"Claim: {study.baseline.claim_source}", "  ")
         if study.baseline.reason:
-            say(f"  {study.baseline.reason}")
+            say(study.baseline.reason, "  ")
     if study.ranking and study.ranking.findings:
         console.print()
         console.print(findings_table(study.ranking.findings, study.ranking.baseline))
         console.print()
-        for finding in study.ranking.findings:
-            if finding.note and finding.verdict != "inert":
-                say(f"  {finding.component}: {finding.note}")
+        for heading, lines in _details(study.ranking).items():
+            if lines:
+                say(heading)
+                for line in lines:
+                    say(line, "  - ")
+                console.print()
     elif study.settings.goal == "plan" and study.estimate:
         console.print(_plan_table(study))
-        cost = f"at most {study.estimate.runs} runs and {clock(study.estimate.seconds)}"
-        say(f"The study would take {cost}. Run it with: knockout resume {path}")
+        say(f"The study would take at most {study.estimate.runs} runs and {clock(study.estimate.seconds)}.")
+        verbatim(f"Run it with: knockout resume {path}")
     if study.conclusion and study.settings.goal == "run":
-        say("\n".join([study.conclusion.summary, *(f"  - {doubt}" for doubt in study.conclusion.doubts)]))
-    if (
-        study.plan
-        and study.plan.alternatives
-        and (study.settings.goal != "run" or study.status != "finished")
-    ):
+        say(study.conclusion.summary)
+        for doubt in study.conclusion.doubts:
+            say(doubt, "  - ")
+    if study.plan and study.plan.alternatives and (study.settings.goal, study.status) != ("run", "finished"):
         say("Other experiments, for --cmd:")
         for other in study.plan.alternatives[:_ALTERNATIVES]:
-            say(
-                "  "
-                + (
-                    other.command
-                    if other.folder == "."
-                    else f"cd {shlex.quote(other.folder)} && {other.command}"
-                )
-            )
-    say(f"{study.runs_made} runs, {clock(study.elapsed)}. Result: {folder.path / 'result.json'}")
+            move = "" if other.folder == "." else f"cd {shlex.quote(other.folder)} && "
+            verbatim(f"  {move}{other.command}")
+    verbatim(
+        f"{counted(study.runs_made, 'run')}, {clock(study.elapsed)}. Result: {folder.path / 'result.json'}"
+    )
+    if (folder.path / REPORT).is_file():
+        verbatim(f"Report: {folder.path / REPORT}")
     if study.status == "interrupted":
         tell(f"Interrupted: {study.reason} Go on with: knockout resume {path}")
     elif study.status != "finished":
         _tell_last_output(study, folder)
         tell(f"{study.status.capitalize()}: {study.reason}")
+
+
+def telling_run(study: Study) -> RunFinished | None:
+    """The run whose output best explains why there is no baseline."""
+    results = [run.result for run in study.runs.values() if run.result and run.request.recipe == study.recipe]
+    if study.reproduced or not results:
+        return None
+    return next((each for each in results if each.failure and each.run not in study.excused), results[-1])
+
+
+def _details(ranking: Ranked) -> dict[str, list[str]]:
+    def effect(row: Interaction | Dose | SlimModel) -> str:
+        return "no result" if row.effect is None else number(row.effect, ranking.baseline, signed=True)
+
+    def estimate(row: Interaction | SlimModel) -> str:
+        return f"{effect(row)} {interval(row.interval, ranking.baseline)}".strip()
+
+    slim = []
+    if model := ranking.slim:
+        saved = savings(model.parameters_saved, model.seconds_saved)
+        verdict = "It holds" if model.holds else "It was not shown to hold"
+        slim = [
+            f"Without {', '.join(model.removed)}: {estimate(model)}",
+            verdict + (f", and saves {saved}." if saved and model.holds else "."),
+            model.patch,
+        ]
+    return {
+        "Notes": [f"{f.component}: {f.note}" for f in ranking.findings if f.note and f.verdict != "inert"],
+        "Pairs, beyond the sum of each alone": [
+            f"{' + '.join(pair.components)}: {estimate(pair)}, {pair.verdict}"
+            for pair in ranking.interactions
+        ],
+        "Dose curves": [
+            f"{curve.component}: " + ", ".join(f"×{dose.factor:g} {effect(dose)}" for dose in curve.doses)
+            for curve in ranking.curves
+        ],
+        "Slim model": slim,
+    }
 
 
 def _baseline_line(baseline: Baseline, repairs: int) -> str:
@@ -81,7 +128,7 @@ def _baseline_line(baseline: Baseline, repairs: int) -> str:
         else f" ± {number(baseline.sd, baseline)} ({len(baseline.values)} seeds)"
     )
     line += "." if baseline.claim is None else f"; the claim is {baseline.claim:g}."
-    return line + (f" {repairs} repair{'s' * (repairs > 1)}." if repairs else "")
+    return line + (f" {counted(repairs, 'repair')}." if repairs else "")
 
 
 def _plan_table(study: Study) -> Table:
@@ -95,10 +142,8 @@ def _plan_table(study: Study) -> Table:
 
 
 def _tell_last_output(study: Study, folder: StudyFolder) -> None:
-    results = [run.result for run in study.runs.values() if run.result and run.request.recipe == study.recipe]
-    last = next((result for result in results if result.failure and result.run not in study.excused), None)
-    last = last or (results[-1] if results else None)
-    if not study.reproduced and last and last.output:
+    last = telling_run(study)
+    if last and last.output:
         lines = folder.load(last.output).decode().splitlines()[-_OUTPUT_LINES:]
         tell(f"The run's output ({folder.blob_path(last.output)})" + (" ends:" if lines else " is empty."))
         for line in lines:
