@@ -24,6 +24,12 @@ def test_a_known_module_is_installed_under_its_distribution_s_name(bench):
     assert case.study.repaired[-1].repairs[0].kind == "environment"
 
 
+def test_lightning_s_fallback_logger_means_that_tensorboard_is_missing(bench):
+    case = bench({"train.py": "log.add_figure(f)"}, recipe=BUILT)
+    case.answer(case.finish(crash("AttributeError: 'ExperimentWriter' object has no attribute 'add_figure'")))
+    assert case.study.recipe.environment.requirements[-1] == "tensorboard"
+
+
 def test_an_unknown_module_is_never_installed_by_its_name(bench):
     case = bench({"train.py": "import labtools\nlabtools.go()"}, recipe=BUILT)
     case.answer(case.finish(crash("ModuleNotFoundError: No module named 'labtools'")))

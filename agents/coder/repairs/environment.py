@@ -44,6 +44,8 @@ CAPS = (
         "tensorflow<2",
     ),
 )
+# Without the module, a library falls back to something that the code does not expect.
+_IMPLIED = {r"'_?ExperimentWriter' object has no attribute 'add_": "tensorboard"}
 _OPTIONAL = re.compile(
     r"optional dependency '(\w+)|Neither `(\w+)`|(?:pip|conda) install (?:-U )?['\"`]?(\w[\w-]*)"
 )
@@ -54,7 +56,8 @@ _DRIFT = re.compile(
 
 
 def undeclared_module(case: Case, error: Error) -> Iterator[Fix]:
-    if module := missing_module(error):
+    implied = (module for symptom, module in _IMPLIED.items() if re.search(symptom, error.headline))
+    if module := missing_module(error) or next(implied, None):
         wanted = requirements_for(case.files, module, case.folder)
     elif error.type.endswith(("ImportError", "ModuleNotFoundError")) and (
         hint := _OPTIONAL.search(error.text)
@@ -106,9 +109,9 @@ def other_versions(case: Case, error: Error) -> Iterator[Fix]:
 
 
 def _blames_a_library(error: Error) -> bool:
-    return "site-packages" in error.text or bool(
-        re.search(r"torch|Tensor|module '|keyword|import name", error.message)
-    )
+    """An old PyTorch is gigabytes to fetch, so the error must point at it or at a library's interface."""
+    in_torch = "site-packages/torch" in error.raised_in
+    return in_torch or bool(re.search(r"torch|Tensor|module '|keyword|import name", error.message))
 
 
 def _installed(case: Case, wanted: Requirement) -> str | None:
