@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from knockout.eventstore.codec import derive_id
 from knockout.eventstore.projections.study import Study
-from knockout.schemas.events import RunRequested
+from knockout.schemas.events import RunFinished, RunRequested
 from knockout.schemas.recipe import BlobId
-from knockout.schemas.runs import BASELINE, Purpose
+from knockout.schemas.runs import BASELINE, Purpose, Shortcuts
 
 FIRST_RUN_TIMEOUT = 24 * 3600.0
 
@@ -36,7 +36,22 @@ def request_run(
         preload=preload,
         timeout=study.settings.timeout or _default_timeout(study),
         memory=study.settings.memory,
+        shortcuts=_shortcuts(study, purpose, patch),
         scores=scores or {},
+    )
+
+
+def _shortcuts(study: Study, purpose: Purpose, patch: str) -> Shortcuts:
+    cache = study.settings.cache and purpose not in ("repeat", "prepare")
+    if not study.reproduced or purpose == "smoke":
+        return Shortcuts(cache=cache)
+    baselines, repeats = _baselines(study), bool(study.reproduced.repeats)
+    return Shortcuts(
+        cache=cache,
+        check_by=study.reproduced.baseline.metric if repeats else None,
+        prefix=repeats and all(result.fingerprint for result in baselines),
+        # Some code trains into NaN and reports its best epoch. If the baseline does, an ablation may.
+        end_if_diverged=patch != BASELINE and not any(result.diverged for result in baselines),
     )
 
 
@@ -44,5 +59,9 @@ def _default_timeout(study: Study) -> float:
     if not study.reproduced:
         return FIRST_RUN_TIMEOUT
     # Early stopping makes honest runs differ several-fold in length.
-    results = (study.runs[run].result for run in study.reproduced.runs)
-    return round(60 + 10 * max(result.seconds for result in results if result))
+    return round(60 + 10 * max(result.seconds for result in _baselines(study)))
+
+
+def _baselines(study: Study) -> list[RunFinished]:
+    assert study.reproduced is not None
+    return [result for run in study.reproduced.runs if (result := study.runs[run].result)]

@@ -54,7 +54,12 @@ def run_grid(study: Study, folder: StudyFolder, seeds: range) -> Grid:
             work = place / "work"
             repository.renew_worktree(revision, work)
             data.furnish(recipe, work)
-            probe = {"seed": seed, "reseed_generators": recipe.reseed_generators, "smoke": False}
+            probe = {
+                "seed": seed,
+                "reseed_generators": recipe.reseed_generators,
+                "smoke": False,
+                "end_if_diverged": False,
+            }
             variables = inherited_variables() | thread_variables(
                 max(1, machine.cores() // study.settings.jobs)
             )
@@ -91,7 +96,9 @@ def run_grid(study: Study, folder: StudyFolder, seeds: range) -> Grid:
 def compare(study: Study, grid: Grid) -> None:
     """Wherever the study and the grid ran the same patch on the same seed, they should agree exactly."""
     shared = [
-        t for t in study.bandit.trials.values() if t.result and t.result.warm and t.seed in grid[t.patch]
+        t
+        for t in study.bandit.trials.values()
+        if t.result and t.result.start != "cold" and t.seed in grid[t.patch]
     ]
     equal = sum(trial.value == grid[trial.patch][trial.seed] for trial in shared)
     print(f"Warm runs equal to the grid's fresh process on the same patch and seed: {equal} of {len(shared)}")
@@ -104,7 +111,7 @@ def compare(study: Study, grid: Grid) -> None:
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="The study's folder.")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def main(out: Path, arguments: tuple[str, ...]) -> None:
-    command = [Path(sys.executable).with_name("knockout"), "run", *arguments, "--out", out]
+    command = [Path(sys.executable).with_name("knockout"), "run", *arguments, "--no-cache", "--out", out]
     start = time.perf_counter()
     subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
     study_seconds = time.perf_counter() - start

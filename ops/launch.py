@@ -76,6 +76,8 @@ def _with_flags(settings: Settings, flags: dict[str, Any]) -> Settings:
     }
     if "budget" in flags:
         changes["budget"] = Budget(**flags["budget"])
+    if "no-cache" in flags:
+        changes["cache"] = not flags["no-cache"]
     if "direction" in flags:
         changes["higher_is_better"] = flags["direction"] == "higher"
     if "python" in flags:

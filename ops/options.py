@@ -76,6 +76,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "out": {"type": click.Path(path_type=Path), "metavar": "DIR", "help": "The study's folder."},
     "sandbox": {"type": _choice("bubblewrap", "none"), "help": "Default: bubblewrap."},
     "network": {"is_flag": True, "default": None, "help": "Let one preparation run download data."},
+    "no-cache": {
+        "is_flag": True,
+        "default": None,
+        "help": "Make every run, even one that an earlier study made.",
+    },
     "nats": {"metavar": "URL", "help": "Join this NATS server. 'none' uses the in-process bus."},
     "remote": {"is_flag": True, "default": None, "help": "Only record: `knockout serve` runs the services."},
 }
@@ -91,7 +96,9 @@ def options(*names: str) -> Callable[[Command], Command]:
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None and value != ()}
+    return {
+        name.replace("_", "-"): value for name, value in flags.items() if value is not None and value != ()
+    }
 
 
 def read_config(named: Path | None, repository: Path) -> dict[str, Any]:
@@ -104,7 +111,9 @@ def read_config(named: Path | None, repository: Path) -> dict[str, Any]:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (ValueError, OSError) as error:
         raise WrongUsage(f"{path} is not valid TOML in UTF-8: {error}") from error
-    settings = {key.lower(): _convert(path, key.lower(), value) for key, value in table.items()}
+    settings = {
+        (name := key.lower().replace("_", "-")): _convert(path, name, value) for key, value in table.items()
+    }
     if not named and path.parent.resolve().is_relative_to(repository):
         _refuse_privileges(path, settings, repository)
     return settings

@@ -72,7 +72,7 @@ class Progress:
 
 
 def status_line(study: Study) -> str:
-    done = study.runs_made
+    done = study.runs_made + study.runs_cached
     line = f"{_phase(study)}: {done} runs done"
     times = [trial.result.seconds for trial in study.bandit.trials.values() if trial.result]
     if study.estimate and times:

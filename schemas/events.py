@@ -9,7 +9,7 @@ from knockout.schemas.findings import Baseline, Finding
 from knockout.schemas.followups import DoseCurve, Interaction, SlimModel
 from knockout.schemas.recipe import BlobId, Experiment, Recipe, Repair
 from knockout.schemas.request import Settings, Source, Status
-from knockout.schemas.runs import Failure, Purpose, Reading
+from knockout.schemas.runs import Failure, Purpose, Reading, Shortcuts, Start
 
 
 class Body(Struct, frozen=True):
@@ -56,6 +56,7 @@ class RunRequested(Body, frozen=True, kw_only=True):
     preload: BlobId | None  # modules for a warm start; None runs cold
     timeout: float
     memory: int | None
+    shortcuts: Shortcuts = Shortcuts()
     scores: dict[str, float] = {}  # every candidate's, where the sampler chose among them
     informed_by: int = 0  # the sampler used the results of this many trials, counted from the first
 
@@ -161,6 +162,14 @@ class RunStarted(Body, frozen=True, kw_only=True):
     alone: bool = False  # a second try with the machine to itself
 
 
+class WarmStartChecked(Body, frozen=True, kw_only=True):
+    """An ablation was run cold as well. Where the two differ, this kind of start is not used."""
+
+    run: str
+    start: Start
+    equal: bool
+
+
 class RunFinished(Body, frozen=True, kw_only=True):
     run: str
     failure: Failure | None = None
@@ -168,7 +177,9 @@ class RunFinished(Body, frozen=True, kw_only=True):
     seconds: float = 0.0
     peak_memory: int = 0
     output: BlobId | None = None
-    warm: bool = False
+    start: Start = "cold"
+    cached: bool = False  # an earlier study made this run
+    diverged: bool = False  # its parameters became NaN
     fingerprint: str | None = None  # of the trained parameters, where the probe saw them
     loaded: tuple[str, ...] = ()  # the worktree's source files that ran
     written: tuple[str, ...] = ()  # the worktree's files that it made or changed

@@ -38,6 +38,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     memory: int | None = None  # bytes a run; None is a share of the executor's machine
     sandbox: str = "bubblewrap"
     network: bool = False
+    cache: bool = True
     seed: int = 0  # of the agents' own random choices
 
 

@@ -17,6 +17,21 @@ Purpose = Literal[
     "confirm",
 ]
 
+Start = Literal[
+    "cold",  # a fresh process
+    "imports",  # forked after the third-party imports
+    "prefix",  # forked after the loading of data, too
+]
+
+
+class Shortcuts(Struct, frozen=True, kw_only=True):
+    """What the executor may do to save time on a run."""
+
+    cache: bool = False  # give the result of an earlier study's identical run
+    check_by: str | None = None  # the metric, where a seed repeats and so warm can be compared with cold
+    prefix: bool = False
+    end_if_diverged: bool = False
+
 
 class Reading(Struct, frozen=True, kw_only=True):
     """The last value that a run gave under one name."""

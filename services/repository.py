@@ -104,6 +104,17 @@ class Repository:
         # With git's own headers, `git apply` in a subfolder of a larger repository silently skips the patch.
         return _GIT_HEADER.sub(b"", diff)
 
+    def originals(self, revision: Revision) -> dict[str, bytes | None]:
+        """The files that a revision's own commit changed, as they were before it. None where it added one."""
+        with self._lock:
+            self._unpack(revision)
+            listing = self._repo.git.diff_tree(
+                "-r", "-z", "--no-commit-id", revision.commit, stdout_as_string=False
+            )
+        fields = os.fsdecode(listing).split("\0")
+        changes = zip((meta.split() for meta in fields[:-1:2]), fields[1::2], strict=True)
+        return {path: self.read_object(meta[2]) if meta[4] == "M" else None for meta, path in changes}
+
     def renew_worktree(self, revision: Revision, path: Path) -> None:
         """Put a fresh worktree in place of whatever is there."""
         # Git never runs inside a used worktree: the run could have rewritten its .git file.

@@ -30,3 +30,11 @@ async def bus(request, nats_url):
     opened = EmbeddedBus() if request.param == "embedded" else await JetStreamBus.connect(nats_url)
     yield opened
     await opened.close()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """No test gets a result that an earlier version of the code cached."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KNOCKOUT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -39,9 +39,17 @@ def knockout(*arguments, **options):
     )
 
 
-def study(goal, repo, out, *flags, python=sys.executable):
+def study(goal, repo, out, *flags, python=sys.executable, cache=False):
     """`knockout GOAL REPO`, by default in the tests' own environment, which has NumPy and no PyTorch."""
-    done = knockout(goal, repo, "--out", out, *(["--python", python] if python else []), *flags)
+    done = knockout(
+        goal,
+        repo,
+        "--out",
+        out,
+        *([] if cache else ["--no-cache"]),
+        *(["--python", python] if python else []),
+        *flags,
+    )
     return Ended(done.returncode, done.stdout, done.stderr, out)
 
 

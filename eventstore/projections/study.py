@@ -122,7 +122,11 @@ class Study:
 
     @property
     def runs_made(self) -> int:
-        return sum(run.result is not None for run in self.runs.values())
+        return sum(run.result is not None and not run.result.cached for run in self.runs.values())
+
+    @property
+    def runs_cached(self) -> int:
+        return sum(run.result is not None and run.result.cached for run in self.runs.values())
 
     @property
     def repairs(self) -> tuple[Repair, ...]:

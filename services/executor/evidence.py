@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 
@@ -14,7 +15,7 @@ from knockout.agents.programs.errors import swallowed_error
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.codec import derive_id
 from knockout.schemas.events import RunFinished, RunRequested
-from knockout.schemas.runs import Failure
+from knockout.schemas.runs import Failure, Start
 from knockout.services.executor.data import freeze
 from knockout.services.executor.readings import read_metrics
 from knockout.services.executor.slot import Outcome, Slot
@@ -33,7 +34,8 @@ class _Report(msgspec.Struct):
     training_began: float | None
     fingerprint: str | None
     error: str | None
-    warm: bool
+    diverged: bool
+    start: Start
     trace: msgspec.Raw = msgspec.Raw(b"null")
 
 
@@ -55,7 +57,8 @@ def gather(
     reports = _reports(slot.reports)
     written = [path for path, mark in list_files(slot.worktree).items() if before.get(path) != mark]
     fingerprints = [report.fingerprint for report in reports if report.fingerprint]
-    warm = any(report.warm for report in reports)
+    starts: list[Start] = ["cold", *(report.start for report in reports)]
+    start = max(starts, key=lambda each: get_args(Start).index(each))
     modules = dict.fromkeys(name for report in reports for name in report.modules)
     traced = request.purpose in ("smoke", "prepare")
     return RunFinished(
@@ -72,13 +75,14 @@ def gather(
         seconds=round(outcome.seconds, 3),
         peak_memory=outcome.peak_memory,
         output=workspace.store(output.encode()),
-        warm=warm,
+        start=start,
+        diverged=any(report.diverged for report in reports),
         fingerprint=derive_id(fingerprints) if fingerprints else None,
         loaded=_names(path for report in reports for path in report.loaded),
         read=_names(path for report in reports for path in report.read),
         written=_names(written),
         fetched=workspace.store(_downloads(slot, written, reports)) if request.purpose == "prepare" else None,
-        modules=None if warm else workspace.store(msgspec.json.encode(list(modules))),
+        modules=workspace.store(msgspec.json.encode(list(modules))) if start == "cold" else None,
         trace=workspace.store(msgspec.json.encode([report.trace for report in reports])) if traced else None,
     )
 

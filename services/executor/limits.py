@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import psutil
 
 from knockout.schemas.runs import Failure
+from knockout.services.executor.processes import working
 
 MOST_OUTPUT = 64 * 2**20
 HANG_SECONDS = 60.0
@@ -50,26 +51,13 @@ class Watch:
                 return Failure("hang", f"it hung: no output and no work for {limits.hang_seconds:g} s")
 
     def _usage(self) -> tuple[int, float]:
-        processes = descendants(self._parent)
+        processes = working(self._parent)
         memory = _total(processes, lambda process: process.memory_info().rss)
         if memory > self._limits.memory:  # forked workers share pages: count exactly, which is slower
             memory = _total(
                 processes, lambda process: getattr(info := process.memory_full_info(), "pss", info.uss)
             )
         return int(memory), _total(processes, lambda process: sum(process.cpu_times()[:4]))
-
-
-def descendants(parent: psutil.Process) -> list[psutil.Process]:
-    try:
-        return parent.children(recursive=True)
-    except psutil.NoSuchProcess:
-        return []
-
-
-def kill_all(processes: list[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
 
 
 def _total(processes: list[psutil.Process], measure: Callable[[psutil.Process], float]) -> float:

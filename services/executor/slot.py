@@ -6,7 +6,7 @@ import shlex
 import shutil
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -14,7 +14,8 @@ import psutil
 
 from knockout.schemas.runs import Failure
 from knockout.services.executor import probe
-from knockout.services.executor.limits import MOST_OUTPUT, Limits, Watch, descendants, kill_all
+from knockout.services.executor.limits import MOST_OUTPUT, Limits, Watch
+from knockout.services.executor.processes import descendants, kill_all, trim_sleepers, working
 from knockout.services.executor.sandbox import SYSTEM_PATH, Access, Sandbox, inherited_variables
 from knockout.services.scratch import remove_tree
 
@@ -38,7 +39,7 @@ def install_probe(folder: Path) -> None:
     """With this folder on PYTHONPATH, every Python process starts the probe."""
     shutil.copytree(Path(probe.__file__).parent, folder / PACKAGE)
     (folder / "sitecustomize.py").write_text(
-        f"from {PACKAGE} import boot\nboot.install()\nboot.start(warm=False)\n"
+        f"from {PACKAGE} import boot\nboot.install()\nboot.start('cold')\n"
     )
 
 
@@ -53,7 +54,7 @@ class Setup:
     python: Path
     read: tuple[Path, ...]
     preload: tuple[str, ...] | None  # None for cold runs
-    smoke: bool = False
+    smoke: bool = field(default=False, compare=False)
     network: bool = False
 
 
@@ -78,12 +79,17 @@ class Slot:
 
     async def prepare(self, setup: Setup) -> None:
         """Have a parent for this setup, and nothing left of the last run."""
-        if setup != self._setup or (self._process and self._process.returncode is not None):
+        if self._setup and setup.preload is None:  # a warm parent can start cold runs too
+            fits = replace(self._setup, preload=None) == setup
+        else:
+            fits = self._setup == setup
+        if not fits or (self._process and self._process.returncode is not None):
             await self.stop()
             remove_tree(self._inside)
         for folder in (self.home, self.reports, self._inside / "tmp"):
             remove_tree(folder)
             folder.mkdir(parents=True)
+        self._write_python(setup)
         if self._process is None:
             await self._start(setup)
 
@@ -107,8 +113,10 @@ class Slot:
                 ended.cancel()
                 breach.cancel()
             seconds = time.monotonic() - start
-            if failure or descendants(self._parent):
+            if failure or working(self._parent):
                 await self.stop()
+            else:
+                trim_sleepers(self._parent, limits.memory // 4)
             return Outcome(failure, status, output.read(MOST_OUTPUT), seconds, watch.peak_memory)
 
     async def stop(self) -> None:
@@ -116,7 +124,7 @@ class Slot:
         if process and process.returncode is None:
             with suppress(psutil.NoSuchProcess):
                 parent = psutil.Process(process.pid)
-                while alive := [each for each in descendants(parent) if _is_running(each)]:
+                while alive := descendants(parent):
                     kill_all(alive)
                 kill_all([parent])
         if process:
@@ -125,7 +133,6 @@ class Slot:
             await process.wait()
 
     async def _start(self, setup: Setup) -> None:
-        self._write_python(setup)
         command = [str(setup.python), "-c", f"from {PACKAGE}.parent import main; main()"]
         access = Access(read=(*setup.read, self._tools), write=(self._inside,), network=setup.network)
         with self._log.open("wb") as log:
@@ -160,16 +167,17 @@ class Slot:
 
     def _write_python(self, setup: Setup) -> None:
         """What `python` means in a run's command, and in any script that the command calls."""
-        probe_folder = self._tools / "probe"
-        words = [str(setup.python)]
-        if setup.smoke:
-            words += ["-c", f"from {PACKAGE}.smoke import main; main()"]
-        elif setup.preload is not None:
-            words += ["-S", "-E", str(probe_folder / PACKAGE / "client.py"), str(self._inside)]
-        script = f'#!/bin/sh\nexport PYTHONPATH={shlex.quote(str(probe_folder))}:"$PYTHONPATH"\n'
-        for name in ("python", "python3"):
-            (self._tools / "bin" / name).write_text(f'{script}exec {shlex.join(words)} "$@"\n')
-            (self._tools / "bin" / name).chmod(0o755)
+        probe_folder, programs = self._tools / "probe", self._tools / "bin"
+        cold = [
+            str(setup.python),
+            *(["-c", f"from {PACKAGE}.smoke import main; main()"] if setup.smoke else []),
+        ]
+        client = [str(probe_folder / PACKAGE / "client.py"), str(self._inside), str(programs / "cold-python")]
+        python = cold if setup.preload is None else [str(setup.python), "-S", "-E", *client]
+        start = f'#!/bin/sh\nexport PYTHONPATH={shlex.quote(str(probe_folder))}:"$PYTHONPATH"\n'
+        for name, words in {"python": python, "python3": python, "cold-python": cold}.items():
+            (programs / name).write_text(f'{start}exec {shlex.join(words)} "$@"\n')
+            (programs / name).chmod(0o755)
 
     def _variables(self, setup: Setup) -> dict[str, str]:
         return {
@@ -193,10 +201,3 @@ class Slot:
     def python_path(self) -> str:
         """The repository's own packages come before any installed copy, or no patch would take effect."""
         return os.pathsep.join(map(str, (self._tools / "probe", self.worktree, self.worktree / "src")))
-
-
-def _is_running(process: psutil.Process) -> bool:
-    try:
-        return bool(process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.NoSuchProcess:
-        return False

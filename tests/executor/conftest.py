@@ -3,11 +3,13 @@ from contextlib import closing
 from itertools import count
 
 import pytest
+from msgspec.structs import replace
 from support import project
 
 from knockout.eventstore.folder import MemoryBlobs
 from knockout.schemas.events import RunRequested
 from knockout.schemas.recipe import Environment, Recipe
+from knockout.schemas.runs import Shortcuts
 from knockout.services.executor.data import DataStore
 from knockout.services.executor.limits import Limits
 from knockout.services.executor.runner import Runner
@@ -35,20 +37,28 @@ class Bench:
             revision=source.revision, command=command, environment=environment, data=source.data, **fields
         )
 
-    async def run(
-        self, recipe, *, seed=0, preload=None, purpose="baseline", seconds=120, memory=2**32, hang=120
-    ):
-        request = RunRequested(
-            run="run",
+    def patched(self, recipe, path, old, new):
+        source = self.repository.files(recipe.revision)[path]
+        assert old.encode() in source
+        edits = {path: source.replace(old.encode(), new.encode())}
+        return replace(recipe, revision=self.repository.commit(recipe.revision, edits, "Patch"))
+
+    def request(self, recipe, *, seed=0, preload=None, purpose="baseline", **shortcuts):
+        patch = "baseline" if len(recipe.revision.packs) == 1 else recipe.revision.commit
+        return RunRequested(
+            run=str(next(self.numbers)),
             purpose=purpose,
-            patch="baseline",
+            patch=patch,
             seed=seed,
             recipe=recipe,
             preload=preload,
-            timeout=seconds,
+            timeout=120,
             memory=None,
+            shortcuts=Shortcuts(**shortcuts),
         )
-        return await self.runner.run(request, self.slot, Limits(seconds, memory, hang))
+
+    async def run(self, recipe, *, seconds=120, memory=2**33, hang=120, **fields):
+        return await self.runner.run(self.request(recipe, **fields), self.slot, Limits(seconds, memory, hang))
 
     def output(self, result):
         return self.repository.load(result.output).decode()

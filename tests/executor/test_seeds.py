@@ -40,7 +40,7 @@ async def test_code_with_no_seed_repeats(bench):
     script = """
         import random
         import numpy as np
-        print(random.random(), np.random.rand(), np.random.default_rng().random(), np.random.default_rng().random())
+        print(random.random(), np.random.rand(), *(np.random.default_rng().random() for _ in "12"))
         print(np.random.RandomState().rand(), "".join({"a", "b", "c", "d", "e", "f"}))
     """
     recipe = bench.recipe({"main.py": script})

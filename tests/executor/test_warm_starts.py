@@ -2,7 +2,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from msgspec.structs import replace
 
 TRAINING = {
     "model.py": """
@@ -33,14 +32,11 @@ TRAINING = {
 
 async def test_warm_equals_cold_on_the_baseline_and_on_a_patch(bench, torch_python):
     base = bench.recipe(TRAINING, python=torch_python)
-    source = bench.repository.files(base.revision)["model.py"].replace(b"Dropout(0.5)", b"Identity()")
-    patched = replace(
-        base, revision=bench.repository.commit(base.revision, {"model.py": source}, "No dropout")
-    )
+    patched = bench.patched(base, "model.py", "Dropout(0.5)", "Identity()")
     cases = [(base, 0), (base, 1), (patched, 1)]
     cold = [await bench.run(recipe, seed=seed) for recipe, seed in cases]
     warm = [await bench.run(recipe, seed=seed, preload=cold[0].modules) for recipe, seed in cases]
-    assert [(run.failure, run.warm) for run in cold + warm] == [(None, False)] * 3 + [(None, True)] * 3
+    assert [(run.failure, run.start) for run in cold + warm] == [(None, "cold")] * 3 + [(None, "imports")] * 3
     assert [(run.readings, run.fingerprint) for run in warm] == [
         (run.readings, run.fingerprint) for run in cold
     ]
@@ -67,7 +63,7 @@ async def test_a_forked_script_behaves_as_a_fresh_one(bench, call):
     recipe = bench.recipe(files, command, folder="src")
     cold, warm = await bench.run(recipe), await bench.run(recipe, preload=bench.preload("numpy"))
     expected = "__main__ ['a b', 'é'] src 1 piped\n\ngoodbye\nstatus 3\nflushed at exit"
-    assert (bench.output(cold), bench.output(warm), warm.warm) == (expected, expected, True)
+    assert (bench.output(cold), bench.output(warm), warm.start) == (expected, expected, "imports")
 
 
 @pytest.mark.parametrize(
@@ -80,13 +76,13 @@ async def test_a_forked_script_behaves_as_a_fresh_one(bench, call):
 )
 async def test_a_call_that_a_fork_would_change_runs_cold(bench, files, command):
     result = await bench.run(bench.recipe(files, command), preload=bench.preload("numpy"))
-    assert (bench.output(result), result.warm) == ("1\n", False)
+    assert (bench.output(result), result.start) == ("1\n", "cold")
 
 
 async def test_a_run_sees_nothing_of_the_one_before(bench):
     script = """
         import os, numpy
-        places = ["left", "/tmp/left", "/dev/shm/left", os.path.expanduser("~/left"), os.environ["TMPDIR"] + "/left"]
+        places = ["left", "/tmp/left", "/dev/shm/left", *(os.environ[v] + "/left" for v in ("HOME", "TMPDIR"))]
         print(any(map(os.path.exists, places)), hasattr(numpy, "left"))
         numpy.left = [open(place, "w") for place in places]
     """
@@ -108,5 +104,5 @@ async def test_the_probe_works_on_old_pythons(bench, python):
     )
     smoke = await bench.run(recipe, seed=2, purpose="smoke")
     warm = await bench.run(recipe, seed=2, preload=smoke.modules)
-    assert (smoke.failure, warm.warm, warm.loaded) == (None, True, ("main.py",))
+    assert (smoke.failure, warm.start, warm.loaded) == (None, "imports", ("main.py",))
     assert bench.output(smoke) == bench.output(warm) != bench.output(await bench.run(recipe, seed=3))

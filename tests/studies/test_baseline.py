@@ -1,5 +1,6 @@
 """How a baseline comes to be trusted: seeds that differ, a seed that repeats, warm starts that change nothing."""
 
+import pytest
 from support import knockout, project, study
 
 from knockout.eventstore.folder import StudyFolder
@@ -49,6 +50,20 @@ def test_an_ambiguous_metric_stops_with_the_choices_and_can_be_named_afterwards(
     ended = study("reproduce", repo, tmp_path / "out", "--cmd", "python train.py")
     runs = ended.result["runs"]
     assert ended.status == 1
-    assert '"cnn test accuracy", "mlp test accuracy"' in ended.stderr
+    assert '"test cnn accuracy", "test mlp accuracy"' in ended.stderr
     assert knockout("resume", ended.folder, "--metric", "mlp test accuracy").returncode == 0
-    assert (ended.result["baseline"]["metric"], ended.result["runs"]) == ("mlp test accuracy", runs)
+    assert (ended.result["baseline"]["metric"], ended.result["runs"]) == ("test mlp accuracy", runs)
+
+
+def test_a_repeated_study_makes_only_the_run_that_checks_repeatability(tmp_path):
+    repo = project(tmp_path / "repo", {"train.py": "import random; print('test accuracy:', random.random())"})
+
+    def run(out):
+        return study("reproduce", repo, tmp_path / out, "--cmd", "python train.py", cache=True).result
+
+    first, second = run("first"), run("second")
+    project(repo, {"train.py": "import random; print('test accuracy:', 1 + random.random())"})
+    edited = run("edited")
+    assert (first["runs"], second["runs"], second["cached_runs"], edited["runs"]) == (5, 1, 4, 5)
+    assert second["baseline"] == first["baseline"]
+    assert edited["baseline"]["mean"] == pytest.approx(first["baseline"]["mean"] + 1)

@@ -116,7 +116,7 @@ def finished_runs(out):
 
 def test_a_study_stopped_twice_resumes_to_the_same_findings(reference, repo, torch_python, tmp_path):
     out = tmp_path / "out"
-    start = [KNOCKOUT, "run", repo, "--out", out, "--python", torch_python, "--jobs", "2"]
+    start = [KNOCKOUT, "run", repo, "--out", out, "--python", torch_python, "--jobs", "2", "--no-cache"]
     stops = [
         (start, signal.SIGINT, 130, "interrupted"),
         ([KNOCKOUT, "resume", out], signal.SIGKILL, -9, "running"),

@@ -6,9 +6,12 @@ import os
 import time
 from typing import Any, Dict
 
-from . import seeds, witness
+from . import invocation, seeds, witness
 
 RUN_VARIABLE = "KNOCKOUT_RUN"
+SHARED_FOLDERS = ("/tmp", "/dev/shm")  # in a sandbox, private to its runs but outside their folders
+
+_process: Dict[str, Any] = {}
 
 
 def install() -> None:
@@ -17,7 +20,7 @@ def install() -> None:
     witness.install()
 
 
-def start(warm: bool) -> None:
+def start(how: str) -> None:
     if RUN_VARIABLE not in os.environ:
         return
     run = json.loads(os.environ[RUN_VARIABLE])
@@ -27,18 +30,34 @@ def start(warm: bool) -> None:
 
         tracing.install(run["root"])
         witness.watch_reads()
-    atexit.register(_write_report, run, warm, os.getpid(), os.getcwd())
+    _process["folder"] = os.getcwd()
+    take_over(run, how)
+    atexit.register(_write_report)
 
 
-def _write_report(run: Dict[str, Any], warm: bool, pid: int, start_folder: str) -> None:
-    if os.getpid() != pid:  # a worker that the repository forked
+def take_over(run: Dict[str, Any], how: str = "prefix") -> None:
+    """This process now carries out this run."""
+    _process.update(run=run, start=how, pid=os.getpid())
+    witness.end_if_diverged(run["end_if_diverged"])
+
+
+def compiler() -> invocation.Compiler:
+    if not _process["run"]["smoke"]:
+        return invocation.plain_compile
+    from . import tracing
+
+    return tracing.compile_source
+
+
+def _write_report() -> None:
+    run = _process["run"]
+    if os.getpid() != _process["pid"]:  # a worker that the repository forked
         return
-    report = witness.report(run["root"], start_folder)
-    report["warm"] = warm
+    report = dict(witness.report(run["root"], _process["folder"]), start=_process["start"])
     if run["smoke"]:
         from . import tracing
 
         report["trace"] = tracing.report()
-    name = "{:020.6f}-{}.json".format(time.time(), pid)
+    name = "{:020.6f}-{}.json".format(time.time(), os.getpid())
     with open(os.path.join(run["reports"], name), "w") as file:
         json.dump(report, file)

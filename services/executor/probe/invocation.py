@@ -28,7 +28,7 @@ def plain_compile(source: bytes, path: str) -> CodeType:
     return compile(source, path, "exec", dont_inherit=True)
 
 
-def run_as_main(arguments: List[str], compiler: Compiler = plain_compile) -> None:
+def run_as_main(arguments: List[str], compiler: Compiler) -> None:
     sys.path.insert(0, first_path(arguments))
     main = ModuleType("__main__")
     # The module that called us is kept: older Pythons would clear its names while it is still running.

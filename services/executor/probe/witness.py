@@ -8,17 +8,37 @@ import io
 import os
 import sys
 import time
-from typing import Any, Deque, Dict, List, Optional, Set
+from typing import Any, Callable, Deque, Dict, List, Optional, Set
 
 from .hooks import after_import
 
 _optimizers: Deque[Any] = collections.deque(maxlen=4)  # only the last few, so that old models can be freed
 _opened: Set[str] = set()
-_training_began: List[float] = []
+_before_training: List[Callable[[], None]] = []
+_STEPS_BETWEEN_CHECKS = 20
+
+
+class _Training:
+    began: Optional[float] = None
+    steps = 0
+    diverged = False
+    end_if_diverged = False
+
+
+class Diverged(BaseException):
+    """Not an Exception, so that the repository's own handlers let it through."""
 
 
 def install() -> None:
     after_import("torch.optim.optimizer", _watch_optimizers)
+
+
+def before_training(callback: Callable[[], None]) -> None:
+    _before_training.append(callback)
+
+
+def end_if_diverged(wanted: bool) -> None:
+    _Training.end_if_diverged = wanted
 
 
 def watch_reads() -> None:
@@ -46,7 +66,8 @@ def report(root: str, start_folder: str) -> Dict[str, Any]:
         "loaded": loaded,
         "read": [path for path in _within(root, _opened) if not path.endswith(".py")],
         "modules": [name for name, file in files.items() if file and name.split(".")[0] not in own],
-        "training_began": min(_training_began, default=None),
+        "training_began": _Training.began,
+        "diverged": _Training.diverged,
         "fingerprint": _fingerprint(),
         "error": None if error is None else "{}: {}".format(type(error).__name__, error),
     }
@@ -73,20 +94,38 @@ def _watch_optimizers(module: Any) -> None:
     def watched(self: Any, *args: Any, **kwargs: Any) -> None:
         initialise(self, *args, **kwargs)
         _optimizers.append(self)
-        _training_began[:] = _training_began or [time.time()]
+        if hasattr(self, "register_step_post_hook"):  # PyTorch 2
+            self.register_step_post_hook(_check_step)
+        _Training.began = _Training.began or time.time()
+        while _before_training:
+            _before_training.pop()()
 
     module.Optimizer.__init__ = watched
 
 
+def _check_step(optimizer: Any, *_: Any) -> None:
+    _Training.steps += 1
+    if _Training.steps % _STEPS_BETWEEN_CHECKS == 0:
+        trained = (
+            each for group in optimizer.param_groups for each in group["params"] if each.grad is not None
+        )
+        first = next(trained, None)
+        if first is not None and first.numel() and first.isnan().all():
+            _Training.diverged = True
+            if _Training.end_if_diverged:
+                raise Diverged("its parameters were NaN by step {}".format(_Training.steps))
+
+
+def _parameters() -> List[Any]:
+    groups = (group for optimizer in _optimizers for group in optimizer.param_groups)
+    return list({id(each): each for group in groups for each in group["params"]}.values())
+
+
 def _fingerprint() -> Optional[str]:
-    if not _optimizers:
-        return None
     digest = hashlib.sha256()
     try:
-        for optimizer in _optimizers:
-            for group in optimizer.param_groups:
-                for parameter in group["params"]:
-                    digest.update(parameter.detach().cpu().double().numpy().tobytes())
+        for parameter in _parameters():
+            digest.update(parameter.detach().cpu().double().numpy().tobytes())
     except Exception:  # parameters that have no dense values: the run is judged by its metrics
         return None
-    return digest.hexdigest()[:20]
+    return digest.hexdigest()[:20] if _optimizers else None
