@@ -4,6 +4,8 @@ from knockout.eventstore.projections.study import Study
 from knockout.ops.terminal import clock
 from knockout.schemas import events as e
 
+_STARTS = {"cold": "cold", "imports": "warm", "prefix": "warm, with its data loaded"}
+
 
 def describe(body: e.Body | None, study: Study) -> str:
     """`study` is the state at this event, or at any later one."""
@@ -36,8 +38,11 @@ def describe(body: e.Body | None, study: Study) -> str:
         case e.RunStarted():
             return f"{_run(body.run, study)} on {body.executor}" + (", alone" if body.alone else "")
         case e.RunFinished():
-            start = "warm" if body.warm else "cold"
+            start = "cached" if body.cached else _STARTS[body.start]
             return f"{_run(body.run, study)}: {_outcome(body, study)} ({body.seconds:.1f} s, {start})"
+        case e.WarmStartChecked():
+            verdict = "gave the same result" if body.equal else "differed, so no run starts that way"
+            return f"{_run(body.run, study)}: run cold and run {_STARTS[body.start]}, it {verdict}."
         case e.Reproduced():
             start = "warm" if body.preload else "cold"
             return f"Baseline: {body.baseline.metric} {body.baseline.mean:.4g}. Further runs start {start}."

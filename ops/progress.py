@@ -21,6 +21,7 @@ _STEPS = (
     e.RecipeRevised,
     e.Repaired,
     e.Reproduced,
+    e.WarmStartChecked,
     e.PatchesWritten,
     e.CostEstimated,
     e.ConfirmationPlanned,

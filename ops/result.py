@@ -63,6 +63,7 @@ def result_of(study: Study) -> dict[str, object]:
         "status": study.status,
         "reason": study.reason,
         "runs": study.runs_made,
+        "cached_runs": study.runs_cached,
         "seconds": round(study.elapsed, 1),
         "command": recipe and recipe.command,
         "folder": recipe and recipe.folder,
