@@ -40,12 +40,14 @@ class Value(Struct, frozen=True, kw_only=True):
     callee: str = ""
     weights: bool = False  # the callee has parameters
     unchanged: bool = False  # the callee gave its operand back untouched
+    part: bool = False  # one of several arrays that the call gave
     layers: tuple[str, ...] = ()  # the sites that constructed a Sequential's layers
 
 
 class Trace(Struct, frozen=True, kw_only=True):
     cut: bool = False  # a training loop was ended early
     endless: bool = False  # and it would never have ended
+    training_since: int | None = None  # values with greater ids were made after the first training step
     files: tuple[str, ...] = ()  # the source files that ran
     configuration: tuple[str, ...] = ()  # the YAML and JSON files that were opened
     sites: dict[str, Visit] = {}

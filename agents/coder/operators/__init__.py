@@ -11,6 +11,7 @@ OPERATORS: dict[str, Operator] = {
     "set-value": expressions.set_value,
     "add-keyword": expressions.add_keyword,
     "zero-part": expressions.zero_part,
+    "no-edges": expressions.no_edges,
     "uniform-attention": expressions.uniform_attention,
     "constant-rate": expressions.constant_rate,
     "remove-step": steps.remove_step,

@@ -25,6 +25,11 @@ def zero_part(place: Place) -> cst.CSTNode:
 
 
 @at_each_target
+def no_edges(place: Place) -> cst.CSTNode:
+    return cst.parse_expression(f"{code(atom(place.node))}[:, :0]")
+
+
+@at_each_target
 def uniform_attention(place: Place) -> cst.CSTNode:
     """Equal scores wherever a mask has not ruled a position out, or a model could see its future."""
     scores = code(atom(place.node))
@@ -36,10 +41,7 @@ def uniform_attention(place: Place) -> cst.CSTNode:
 @at_each_target
 def constant_rate(place: Place) -> cst.CSTNode:
     assert place.kept
-    function = place.node.func
-    qualified = isinstance(function, cst.Attribute)
-    module = code(function.value) if qualified else '__import__("torch").optim.lr_scheduler'
-    return cst.parse_expression(f"{module}.LambdaLR({code(place.kept)}, lambda step: 1.0)")
+    return cst.parse_expression(f"{place.value}.LambdaLR({code(place.kept)}, lambda step: 1.0)")
 
 
 @at_each_target

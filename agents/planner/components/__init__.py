@@ -25,7 +25,7 @@ def find_components(study: Study, workspace: Workspace, trace: bytes) -> Compone
     hypotheses = []
     for each in distinct(candidate for rule in RULES for candidate in rule(flow)):
         name, identity = unique(each.name, {BASELINE, *components})
-        first = min(each.targets)
+        first = each.targets[0]
         site = Site(first.file, first.line, first.column, first.end_line, first.end_column)
         components[identity] = Component(id=identity, name=name, kind=each.kind, site=site)
         candidates[identity] = each

@@ -20,15 +20,18 @@ def dead_code(flow: Flow) -> Iterator[tuple[str, Code]]:
 def _unused_modules(flow: Flow) -> Iterator[tuple[str, Code]]:
     unused = {key for trace in flow.traces for key in trace.unused}
     used = {key for trace in flow.traces for key in trace.sites.keys() - set(trace.unused)}
-    for key in sorted(unused - used):
-        code = flow.source.code(key)
-        match code and code.parent:
-            case ast.Assign([ast.Attribute(ast.Name("self"), name)]) if code and not _is_handed_on(
-                flow, name
-            ):
-                empty = isinstance(code.node, ast.Call) and name_of(code.node).startswith("Module")
-                if not empty and "metric" not in flow.visits[code].module:
+    for code in filter(None, map(flow.source.code, sorted(unused - used))):
+        match code.parent:
+            case ast.Assign([ast.Attribute(ast.Name("self"), name)]) if not _is_handed_on(flow, name):
+                is_container = name_of(code.node) in ("ModuleList", "ModuleDict")
+                if not is_container and not _is_called(flow, code, name):
                     yield phrase(name) or name, code
+
+
+def _is_called(flow: Flow, code: Code, name: str) -> bool:
+    """Then another assignment replaced this one."""
+    calls = (other for other, node, _ in flow.calls() if name_of(node) == name)
+    return any((other.file, other.scope) == (code.file, code.scope) for other in calls)
 
 
 def _is_handed_on(flow: Flow, name: str) -> bool:

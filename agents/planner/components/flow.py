@@ -24,6 +24,7 @@ class Step:
     users: list["Step"] = field(default_factory=list)
     within: "Step | None" = None  # the call that it happened in
     from_input: bool = False  # it depends on the data
+    each_batch: bool = False  # made anew during training, unlike the data set
     before_weights: bool = False  # weights are applied to it on the way to the loss
 
     @property
@@ -138,6 +139,7 @@ class Flow:
             code = self.source.code(value.site) if value.site else None
             operands = [(slot, steps[number]) for slot, number in value.operands if number in steps]
             step = Step(value, code, operands, None if value.inner is None else steps.get(value.inner))
+            step.each_batch = trace.training_since is not None and value.id > trace.training_since
             step.from_input = _is_from_input(step)
             while value.site and outermost and outermost[-1].value.id > value.since:
                 outermost.pop().within = step
@@ -157,4 +159,8 @@ class Flow:
 def _is_from_input(step: Step) -> bool:
     if step.value.parameter or GENERATED.fullmatch(step.callee):
         return False
-    return not step.parents or any(each.from_input for each in step.parents)
+    if not step.parents and step.learned and step.code and "param" in step.code.text:
+        return False  # `sum(... for p in parameters)`, whose operands the probe cannot see
+    # The second operand of `zeros.type_as(x)` lends only its type.
+    parents = step.parents[:1] if step.callee in CASTS | RESHAPES else step.parents
+    return not parents or any(each.from_input for each in parents)

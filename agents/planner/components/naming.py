@@ -31,14 +31,10 @@ def unique(name: str, taken: Container[str]) -> tuple[str, str]:
 
 def _merged(candidates: Iterable[Candidate]) -> list[Candidate]:
     groups: dict[tuple[str, str, str], Candidate] = {}
-    for each in sorted((each for each in candidates if each.targets), key=lambda each: min(each.targets)):
+    for each in sorted((each for each in candidates if each.targets), key=lambda each: each.targets[0]):
         key = each.name, each.scope, each.operator
         group = groups.setdefault(key, replace(each, targets=[], steps=[]))
-        places = {(t.file, t.line, t.column, t.end_line, t.end_column) for t in group.targets}
-        fresh = [
-            t for t in each.targets if (t.file, t.line, t.column, t.end_line, t.end_column) not in places
-        ]
-        group.targets += fresh
+        group.targets += [target for target in each.targets if target not in group.targets]
         group.steps += each.steps
     return list(groups.values())
 

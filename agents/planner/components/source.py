@@ -23,6 +23,11 @@ class File:
         self.parents = {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
         self.sites = [node for node in _depth_first(self.tree) if isinstance(node, SITES)]
 
+    @cached_property
+    def imported(self) -> set[str]:
+        aliases = (each for each in ast.walk(self.tree) if isinstance(each, ast.alias))
+        return {each.asname or each.name.split(".")[0] for each in aliases}
+
     def column(self, line: int, offset: int) -> int:
         return len(self.lines[line - 1].encode()[:offset].decode())
 
@@ -79,7 +84,7 @@ class Code:
             case ast.Call(func=ast.Attribute(value=owner)) if slot == "self":
                 return owner
             case ast.Call(args=arguments) if slot.isdigit():
-                return arguments[int(slot)]
+                return arguments[int(slot)] if int(slot) < len(arguments) else None
             case ast.Call(keywords=keywords):
                 return next((each.value for each in keywords if each.arg == slot), None)
             case ast.BinOp(left=left, right=right) | ast.AugAssign(target=left, value=right):

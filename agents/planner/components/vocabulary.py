@@ -30,7 +30,7 @@ NORMS = {
     "normalize": "normalisation",
 }
 PRODUCTS = {"mm", "spmm", "matmul", "dot", "bmm", "sparse_tensor_dense_matmul", "sparse_dense_matmul"}
-CASTS = {"float", "double", "half", "to", "type", "astype", "FloatTensor", "Tensor", "cuda", "cpu"}
+CASTS = {"float", "double", "half", "to", "type", "astype", "type_as", "FloatTensor", "Tensor", "cuda", "cpu"}
 RESHAPES = {
     "view",
     "reshape",
@@ -42,6 +42,8 @@ RESHAPES = {
     "clone",
     "flatten",
 }
+COMPOUND = {"conv", "linear", "dense", "add", "residual"}  # as in ConvBatchNorm, which is a block
+SPLITS = {"chunk", "split", "unbind"}
 RANDOM = re.compile(r"(randn?|normal|uniform|random_normal|standard_normal)(_|_like)?")
 GENERATED = re.compile(
     rf"(zeros|ones|full|empty)(_like)?|new_\w+|arange|linspace|eye|identity|{RANDOM.pattern}"
@@ -90,6 +92,10 @@ def layer_kind(callee: str) -> tuple[str, str] | None:
     """The kind and name of an activation, dropout or normalisation, from its function or class."""
     parts = words(callee)
     joined = "".join(parts)
+    if COMPOUND.intersection(parts):
+        return None
+    if callee == "Norm":
+        return "normalisation", "normalisation"
     if re.search(r"(dropout|droppath|stochasticdepth)d?$", joined):
         return "dropout", "dropout" if "dropout" in joined else "stochastic depth"
     for norm, name in NORMS.items():

@@ -22,6 +22,7 @@ RULES: tuple[Callable[[Flow], Iterable[Candidate]], ...] = (
     layers.sequential_layers,
     blocks.blocks,
     graphs.propagation,
+    graphs.message_passing,
     graphs.self_loops,
     terms.terms,
     losses.loss_terms,

@@ -30,9 +30,9 @@ def blocks(flow: Flow) -> Iterator[Candidate]:
         plain = PLAIN_LAYER.fullmatch(first.callee)
         if plain and not all(map(_is_activated, steps)):
             continue
-        generic = first.callee == "Sequential"
+        label = name_of(code.node) if first.callee == "Sequential" else first.callee
         yield Candidate(
-            name="hidden layer" if plain else _block_name(name_of(code.node) if generic else first.callee),
+            name="hidden layer" if plain else _block_name(label, code.scope),
             kind="block",
             operator="skip-call",
             change=f"skip {ast.unparse(code.node.func)}",
@@ -47,6 +47,8 @@ def _is_activated(step: Step) -> bool:
     return step.before_weights and all(layer_kind(user.callee) for user in step.users)
 
 
-def _block_name(identifier: str) -> str:
+def _block_name(identifier: str, scope: str) -> str:
     name = phrase(identifier)
+    if name in ("block", "layer"):
+        return f"{phrase(scope)} {name}"
     return name if re.search(r"(block|layer)s?$", name) else f"{name} block".strip()

@@ -26,6 +26,25 @@ def propagation(flow: Flow) -> Iterator[Candidate]:
             )
 
 
+def message_passing(flow: Flow) -> Iterator[Candidate]:
+    """A layer that is given a list of edges, as in PyTorch Geometric, is given none."""
+    for code, steps in flow.by_site.items():
+        step = steps[0]
+        edges, argument = step.operand("1"), code.operand("1")
+        if not (edges and argument and step.value.weights and len(step.operands) == 2) or step.inner:
+            continue
+        if "int" in edges.value.dtype and len(edges.shape or ()) == 2 and (edges.shape or ())[0] == 2:
+            yield Candidate(
+                name="graph propagation",
+                kind="propagation",
+                operator="no-edges",
+                change="give the layers no edges",
+                prior=0.9,
+                targets=[code.at(argument).target()],
+                steps=steps,
+            )
+
+
 def self_loops(flow: Flow) -> Iterator[Candidate]:
     for code, (step, *others) in flow.by_site.items():
         for loops, graph in (("0", "1"), ("1", "0")):

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from knockout.agents.planner.components.candidate import Candidate
 from knockout.agents.planner.components.flow import Flow, Step
 from knockout.agents.planner.components.source import Code
-from knockout.agents.planner.components.vocabulary import RESHAPES, layer_kind
+from knockout.agents.planner.components.vocabulary import RESHAPES, SPLITS, layer_kind
 from knockout.schemas.components import Target
+from knockout.schemas.trace import Shape
 
 PRIORS = {"activation": 0.6, "normalisation": 0.5, "dropout": 0.4}
 WEIGHTED = ("Linear", "Conv")
@@ -23,7 +24,7 @@ def called_layers(flow: Flow) -> Iterator[Candidate]:
         kind, name = found
         inputs = [step.operand(slot) for step in active]
         on_data = not any(each and each.learned for each in inputs)
-        if kind == "activation" and (on_data or not all(map(_is_hidden, active))):
+        if kind == "activation" and (on_data or not all(_is_hidden(step, step.callee) for step in active)):
             continue
         if name == "normalisation" and on_data:
             continue  # a preprocessing step
@@ -45,7 +46,7 @@ def sequential_layers(flow: Flow) -> Iterator[Candidate]:
                 if not (code and found and identity):
                     continue
                 kind, name = found
-                if kind == "activation" and rank > last_weighted and not _is_hidden(step):
+                if kind == "activation" and rank > last_weighted and not _is_hidden(step, callee):
                     continue
                 rates = flow.visits[code].constants
                 if kind == "dropout" and rates.get("0", rates.get("p")) == 0:
@@ -56,7 +57,7 @@ def sequential_layers(flow: Flow) -> Iterator[Candidate]:
 def passing_slot(steps: list[Step]) -> str | None:
     """The operand that could stand for the call's result at every evaluation of its site."""
     code = steps[0].code
-    if code is None or not isinstance(code.node, ast.Call):
+    if code is None or not isinstance(code.node, ast.Call) or steps[0].value.part:
         return None
     for slot, _ in steps[0].operands:
         if code.operand(slot) and all(_passes(step, slot) for step in steps):
@@ -67,7 +68,7 @@ def passing_slot(steps: list[Step]) -> str | None:
 def multiplies(step: Step) -> bool:
     """Whether it is used as a gate."""
     for user in step.users:
-        if user.inner or user.callee in RESHAPES:
+        if user.inner or user.callee in RESHAPES | SPLITS or isinstance(user.node, ast.Subscript):
             if multiplies(user):
                 return True
         elif user.does(ast.Mult) and len(user.operands) == 2:
@@ -80,19 +81,25 @@ def _passes(step: Step, slot: str) -> bool:
     assert step.code
     if len(given) != 1 or isinstance(step.code.operand(slot), ast.List | ast.Tuple | ast.Dict):
         return False
-    same = given[0].shape == step.shape and given[0].value.package == step.value.package
+    same = _may_match(given[0].shape, step.shape) and given[0].value.package == step.value.package
     return same and not given[0].value.parameter and step.descends_from(given[0])
 
 
-def _is_hidden(step: Step) -> bool:
+def _may_match(one: Shape | None, other: Shape | None) -> bool:
+    """A static graph may not know its sizes yet."""
+    if one is None or other is None:
+        return True
+    return len(one) == len(other) and all(a == b or None in (a, b) for a, b in zip(one, other, strict=True))
+
+
+def _is_hidden(step: Step, callee: str) -> bool:
     """An activation with no weights after it sets the output's range, which the loss relies on."""
-    positive = step.callee.lower() in ("sigmoid", "softplus")
+    positive = callee.lower() in ("sigmoid", "softplus")
     return step.before_weights and not (positive and multiplies(step))
 
 
 def _identity(code: Code) -> str | None:
-    imports = (each for each in ast.walk(code.file.tree) if isinstance(each, ast.alias))
-    bound = {each.asname or each.name.split(".")[0] for each in imports}
+    bound = code.file.imported
     return "nn.Identity()" if "nn" in bound else "torch.nn.Identity()" if "torch" in bound else None
 
 

@@ -12,8 +12,24 @@ from knockout.agents.planner.components.vocabulary import CASTS, RESHAPES, phras
 
 TASK = re.compile(r"cross_?entropy|nll|mse|bce|recon|criterion|likelihood|task|\b(ce|cls|xent)(\b|_)", re.I)
 PENALTY = re.compile(r"(\b|_)(kld?|reg|aux|l1|l2)(\b|_)|regul|penalty|decay|smooth|sparsity|consisten", re.I)
-NOT_A_NAME = {"self", "torch", "F", "tf", "np", "nn", "args", "mean", "sum", "abs", "pow", "exp", "log"}
-REDUCTIONS = {"mean", "sum", "reduce_mean", "reduce_sum"}
+NOT_A_NAME = {
+    "self",
+    "torch",
+    "F",
+    "tf",
+    "np",
+    "jnp",
+    "nn",
+    "args",
+    "mean",
+    "sum",
+    "abs",
+    "pow",
+    "exp",
+    "log",
+}
+SQUARE = re.compile(r"\*\* 2|pow\(|square|l2_loss")
+REDUCTIONS = {"mean", "sum", "reduce_mean", "reduce_sum", "scale"}
 
 
 @dataclass
@@ -48,12 +64,12 @@ def loss_terms(flow: Flow) -> Iterator[Candidate]:
         name = _name(leaf)
         yield Candidate(
             name=name,
-            kind="weight decay" if name == "weight decay" else "loss term",
+            kind="loss term" if leaf.step.from_input else "weight decay",
             operator="drop-loss-term",
             change=f"drop {ast.unparse(leaf.node)}",
             prior=0.6,
             targets=[leaf.code.target(None if statement else other)],
-            scope="" if name == "weight decay" else leaf.code.scope,
+            scope=leaf.code.scope if leaf.step.from_input else "",
             steps=[leaf.step],
         )
 
@@ -76,7 +92,7 @@ def _leaves(root: Step) -> list[Leaf]:
 
 
 def _is_formula(leaf: Leaf, total: Step) -> bool:
-    return leaf.rank[1] and leaf.step is not total
+    return any(leaf.rank[:2]) and leaf.step is not total
 
 
 def _sum_in(step: Step) -> Step | None:
@@ -94,10 +110,11 @@ def _sum_in(step: Step) -> Step | None:
 
 
 def _name(leaf: Leaf) -> str:
-    text = ast.unparse(leaf.node)
-    on_weights = not leaf.step.from_input
-    if re.search(r"weight_decay", text) or (on_weights and re.search(r"l2|\*\* 2|square", text, re.I)):
+    if "weight_decay" in ast.unparse(leaf.node):
         return "weight decay"
+    if not leaf.step.from_input:
+        squared = any(step.code and SQUARE.search(step.code.text) for step in leaf.step.ancestors())
+        return "L2 penalty" if squared else "weight penalty"
     node = leaf.node
     while isinstance(node, ast.BinOp) and leaf.step.node is leaf.node:
         step = leaf.step.operand("1")

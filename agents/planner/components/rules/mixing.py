@@ -7,7 +7,9 @@ from knockout.agents.planner.components.candidate import Candidate
 from knockout.agents.planner.components.flow import Flow, Step
 from knockout.agents.planner.components.rules.terms import is_convex
 from knockout.agents.planner.components.source import name_of
-from knockout.agents.planner.components.vocabulary import layer_kind, phrase
+from knockout.agents.planner.components.vocabulary import SPLITS, layer_kind, phrase
+
+GATES = {"r": "reset", "z": "update", "u": "update", "i": "input", "f": "forget", "o": "output"}
 
 
 def gates(flow: Flow) -> Iterator[Candidate]:
@@ -17,6 +19,7 @@ def gates(flow: Flow) -> Iterator[Candidate]:
         for gate, signal in (("0", "1"), ("1", "0")):
             if all(_is_gated(flow, step, gate, signal) for step in steps):
                 name = phrase(name_of(code.operand(gate))).replace("sigmoid", "")
+                name = GATES.get(name, name)
                 yield Candidate(
                     name=name if "gate" in name else f"{name} gate".strip(),
                     kind="gate",
@@ -49,7 +52,7 @@ def attention(flow: Flow) -> Iterator[Candidate]:
 
 def concatenated_parts(flow: Flow) -> Iterator[Candidate]:
     for code, steps in flow.by_site.items():
-        step = steps[0]
+        step = steps[-1]
         listed = code.operand("0") if step.callee.lower() in ("cat", "concat", "concatenate") else None
         if not isinstance(listed, ast.List | ast.Tuple) or not (step.in_model and step.before_weights):
             continue
@@ -57,8 +60,8 @@ def concatenated_parts(flow: Flow) -> Iterator[Candidate]:
         along_examples = any((part.shape or ())[:1] != (step.shape or ())[:1] for part in parts)
         if len(parts) != len(listed.elts) or along_examples or not any(part.learned for part in parts):
             continue
-        for node, part in zip(listed.elts, parts, strict=True):
-            others = any(each.from_input for each in parts if each is not part)
+        for rank, (node, part) in enumerate(zip(listed.elts, parts, strict=True)):
+            others = all(_has_other_input(each, rank) for each in steps)
             if others and (part.learned or part.from_input) and not isinstance(node, ast.Starred):
                 yield Candidate(
                     name=f"{phrase(name_of(node)) or 'computed'} part of the concatenation",
@@ -67,17 +70,24 @@ def concatenated_parts(flow: Flow) -> Iterator[Candidate]:
                     change=f"zero {ast.unparse(node)}",
                     prior=0.5,
                     targets=[code.at(node).target()],
-                    scope=f"{code.scope}.{ast.unparse(node)}",
+                    scope=f"{code.scope}, as {ast.unparse(node)}",
                     steps=[part],
                 )
+
+
+def _has_other_input(step: Step, rank: int) -> bool:
+    return any(each.from_input for other, (_, each) in enumerate(step.operands) if other != rank)
 
 
 def _is_gated(flow: Flow, step: Step, gate_slot: str, signal_slot: str) -> bool:
     gate, signal = step.operand(gate_slot), step.operand(signal_slot)
     if not (gate and signal and gate.learned and step.in_model and signal.shape == step.shape):
         return False
-    last = flow.source.code(gate.origin.value.layers[-1]) if gate.origin.value.layers else None
-    callee = flow.visits[last].callee if last in flow.visits and last else gate.origin.callee
+    gate = gate.origin
+    while gate.parents and (gate.callee in SPLITS or isinstance(gate.node, ast.Subscript)):
+        gate = gate.parents[0].origin
+    last = flow.source.code(gate.value.layers[-1]) if gate.value.layers else None
+    callee = flow.visits[last].callee if last and last in flow.visits else gate.callee
     return callee.lower() == "sigmoid"
 
 

@@ -10,9 +10,13 @@ from knockout.agents.planner.components.rules.graphs import factor_slots, is_dia
 from knockout.agents.planner.components.rules.layers import passing_slot
 from knockout.agents.planner.components.source import Code, name_of
 from knockout.agents.planner.components.vocabulary import CASTS, phrase
+from knockout.schemas.trace import Shape
 
-NORMALISES = re.compile(r"norm|scal(e|ing)|standardi|whiten|cent(er|re)", re.I)
-AUGMENTS = re.compile(r"augment|noise|jitter|shift|flip|crop|cutout|rotat|perturb|distort", re.I)
+NORMALISES = re.compile(r"norm(?!al\b)|scal(e|ing)|standardi|whiten|cent(er|re)", re.I)
+# A plain flip or shift may be part of the task, as when a decoder's input is shifted by one.
+AUGMENTS = re.compile(
+    r"augment|noise|jitter|cutout|perturb|distort|rand\w*(shift|flip|crop|rotat|mask)", re.I
+)
 LABEL = re.compile(r"label|target|mask|idx|index|(\b|_)y(\b|_)", re.I)
 SPREAD = re.compile(r"std|sigma|scale|var|max", re.I)
 SCALER_METHODS = ("transform", "fit_transform")
@@ -25,10 +29,11 @@ def steps(flow: Flow) -> Iterator[Candidate]:
     for code, each in found.items():
         step, slot = each[0], passing_slot(each)
         assert isinstance(code.node, ast.Call) and slot
-        twins = _twins(flow, code, step)
-        if code in wrappers or twins is None:
-            continue
         augments = AUGMENTS.search(_words(code, step))
+        twins = [code] if augments else _twins(flow, code, step)
+        # A distortion that is applied once is part of the data set, and of its test split.
+        if code in wrappers or twins is None or (augments and not step.each_batch):
+            continue
         yield Candidate(
             name=_augmentation(step.callee) if augments else _normalisation(step),
             kind="augmentation" if augments else "preprocessing",
@@ -129,7 +134,7 @@ def _is_cast_later(step: Step) -> bool:
 def _twins(flow: Flow, code: Code, step: Step) -> list[Code] | None:
     """The calls that do the same to the test data, which must go too. None if the step is undone later."""
     owner = code.operand("self") if step.callee in SCALER_METHODS else None
-    twins = []
+    twins = [code]
     for other, node, visit in flow.calls():
         receiver = other.operand("self")
         if owner and receiver and ast.dump(receiver) == ast.dump(owner):
@@ -138,21 +143,18 @@ def _twins(flow: Flow, code: Code, step: Step) -> list[Code] | None:
             same = visit.callee in SCALER_METHODS
         else:
             same = not owner and visit.callee == step.callee
-        shape = visit.shape or ()
-        alike = (len(shape) > 1 and shape[-1] == shape[-2]) == step.is_square and len(shape) == len(
-            step.shape or ()
-        )
-        if other == code or (same and alike and node.args and not LABEL.search(ast.unparse(node.args[0]))):
+        alike = _is_graph(visit.shape) == _is_graph(step.shape)
+        if other != code and same and alike and node.args and not LABEL.search(ast.unparse(node.args[0])):
             twins.append(other)
     return twins
 
 
 def _normalisation(step: Step) -> str:
-    return (
-        "adjacency normalisation"
-        if step.is_square and len(step.shape or ()) == 2
-        else "feature normalisation"
-    )
+    return "adjacency normalisation" if _is_graph(step.shape) else "feature normalisation"
+
+
+def _is_graph(shape: Shape | None) -> bool:
+    return shape is not None and len(shape) == 2 and shape[0] == shape[1]
 
 
 def _augmentation(callee: str) -> str:

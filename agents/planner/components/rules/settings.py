@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from knockout.agents.planner.components.candidate import Candidate
 from knockout.agents.planner.components.flow import Flow
-from knockout.agents.planner.components.source import Code, name_of
+from knockout.agents.planner.components.source import FUNCTIONS, Code, name_of
 from knockout.agents.planner.components.vocabulary import SPELLED_OUT, phrase, words
 from knockout.schemas.components import Target
 from knockout.schemas.trace import Scalar
@@ -21,11 +21,10 @@ OPERATIONAL = re.compile(
     r"|deterministic|seed|verbose|debug|quiet|silent|log\w*|print|progress|bar|tqdm|wandb|tensorboard|tb|plot\w*"
     r"|vis\w*|show|display|save|load|resume|restore|checkpoint\w*|ckpt|cached?|download|overwrite|dry|fast\w*"
     r"|train|training|test\w*|val|valid\w*|eval\w*|split|folds?|data|dataset|subset|tuned?|last|run|output"
+    r"|stop\w*|patience"
 )
 NEGATIONS = {"no", "disable", "without", "wo", "skip", "remove", "ablate", "baseline", "vanilla", "plain"}
-STRENGTH = re.compile(
-    r"drop\w*|noise|smoothing|l1|l2|reg|regulari\w+|penalty|mixup|cutmix|warmup|momentum|clip"
-)
+STRENGTH = re.compile(r"drop\w*|noise|smoothing|l1|l2|reg|regulari\w+|penalty|mixup|cutmix|momentum")
 SHARE = re.compile(r"keep|subsample|(sampling|sample|edge) (percent|rate|ratio|frac\w*|prob)")
 REACH = re.compile(r"degree|hops?")
 LARGEST_FILE = 100_000  # larger ones are data
@@ -75,7 +74,7 @@ def _off(name: str, value: Scalar | None, is_switch: bool) -> str | None:
         return "1.0" if value < 1 else None
     if any(map(REACH.fullmatch, parts)) and isinstance(value, int):
         return "1" if value > 1 else None
-    regularises = isinstance(value, float) and any(map(STRENGTH.fullmatch, parts)) and "clip" not in parts
+    regularises = isinstance(value, float) and any(map(STRENGTH.fullmatch, parts))
     if regularises or is_switch or parts[-2:] == ["weight", "decay"]:
         return str(type(value)(0))
     return None
@@ -90,11 +89,16 @@ def _name(name: str) -> str:
 
 def _reads(flow: Flow) -> set[tuple[str, Scalar]]:
     read: set[tuple[str, Scalar]] = set()
+    # `Model(**settings)` reads those that the repository's own functions take.
+    functions = {each for code in flow.visits for each in code.enclosing if isinstance(each, FUNCTIONS)}
+    parameters = {
+        each.arg for function in functions for each in function.args.args + function.args.kwonlyargs
+    }
     for code, visit in flow.visits.items():
         if isinstance(code.node, ast.Attribute | ast.Subscript) and visit.value is not None:
             read.add((name_of(code.node), visit.value))
         elif isinstance(code.node, ast.Call):
-            read.update(visit.constants.items())
+            read.update(each for each in visit.constants.items() if each[0] in parameters)
             keys = [each.value for each in code.node.args[:2] if isinstance(each, ast.Constant)]
             if visit.callee in ("get", "getattr") and keys and visit.value is not None:
                 read.add((str(keys[0]), visit.value))

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from knockout.agents.planner.components.candidate import Candidate
 from knockout.agents.planner.components.flow import Flow, Step
-from knockout.agents.planner.components.source import Code, name_of
+from knockout.agents.planner.components.source import name_of
 from knockout.agents.planner.components.vocabulary import RANDOM, layer_kind, phrase
 
+BIAS = re.compile(r"\b(bias|biases|b)\b")
 POSITIONAL = re.compile(r"\b(position|positional|time)\b")
 
 
@@ -28,10 +29,11 @@ def terms(flow: Flow) -> Iterator[Candidate]:
         sums = [pair for step in steps if (pair := _terms(step))]
         if len(sums) != len(steps) or not all(step.in_model and not step.is_scalar for step in steps):
             continue
-        for side in (0, 1) if isinstance(code.node, ast.BinOp) else (1,):
+        in_place = isinstance(code.node, ast.AugAssign)
+        for side in (1,) if in_place else (0, 1):
             pairs = [(pair[side], pair[1 - side]) for pair in sums]
             dropped, kept = pairs[0]
-            found = _role(code, pairs)
+            found = _role(steps[-1], pairs)
             if not found or not all(_can_drop(step, *pair) for step, pair in zip(steps, pairs, strict=True)):
                 continue
             name, kind, prior = found
@@ -42,7 +44,7 @@ def terms(flow: Flow) -> Iterator[Candidate]:
                 operator="drop-term",
                 change=f"drop {ast.unparse(dropped.node)}",
                 prior=prior,
-                targets=[code.target(stays if isinstance(code.node, ast.BinOp) else None)],
+                targets=[code.target(None if in_place else stays)],
                 scope=code.scope,
                 steps=steps if kind == "residual" else [term.step for term, _ in pairs],
             )
@@ -57,7 +59,7 @@ def residual_branches(flow: Flow) -> set[Step]:
             start = skip.core.origin
             if branch.core.descends_from(start):
                 entered = step.within.value.since if step.within else 0
-                inside.update(branch.step.ancestors(max(skip.core.value.id + 1, entered)))
+                inside.update(branch.step.ancestors(max(start.value.id + 1, entered)))
     return inside
 
 
@@ -84,16 +86,22 @@ def _complement(one: ast.expr, other: ast.expr) -> bool:
 
 
 def _terms(step: Step) -> tuple[Term, Term] | None:
-    if not step.does(ast.Add) or step.code is None:
+    nodes = _sides(step)
+    if len(nodes) != 2 or len(step.operands) != 2:
         return None
-    weights = _weights(step.node) or (None, None)
-    found = []
-    for slot, weight in zip("01", weights, strict=True):
-        node, operand = step.code.operand(slot), step.operand(slot)
-        if node is None or operand is None:
-            return None
-        found.append(Term(node, operand, *_core(node, operand, weight)))
-    return found[0], found[1]
+    sides = zip(nodes, step.operands, _weights(step.node) or (None, None), strict=True)
+    left, right = (Term(node, operand, *_core(node, operand, weight)) for node, (_, operand), weight in sides)
+    return left, right
+
+
+def _sides(step: Step) -> list[ast.expr]:
+    """Of `a + b`, `a += b`, `torch.add(a, b)` or Keras's `Add()([a, b])`."""
+    match step.node:
+        case ast.BinOp(left, ast.Add(), right) | ast.AugAssign(left, ast.Add(), right):
+            return [left, right]
+        case ast.Call(args=[ast.List(sides)] | sides, keywords=[]) if step.callee.lower() == "add":
+            return [] if any(isinstance(side, ast.Starred) for side in sides) else list(sides)
+    return []
 
 
 def _core(node: ast.expr, step: Step, weight: ast.expr | None) -> tuple[ast.expr, Step]:
@@ -108,45 +116,56 @@ def _core(node: ast.expr, step: Step, weight: ast.expr | None) -> tuple[ast.expr
 def _can_drop(total: Step, dropped: Term, kept: Term) -> bool:
     if kept.core.shape != total.shape or (dropped.step.from_input and not kept.step.from_input):
         return False
-    return kept.step.learned or total.before_weights or not total.learned
+    return kept.step.learned or total.before_weights or not dropped.step.learned
 
 
-def _role(code: Code, pairs: list[tuple[Term, Term]]) -> tuple[str, str, float] | None:
+def _role(total: Step, pairs: list[tuple[Term, Term]]) -> tuple[str, str, float] | None:
     """The dropped term's name, kind and prior; None if no paper would name it."""
     dropped, kept = pairs[-1]
-    term, sibling = dropped.core.origin, kept.core.origin
+    term = dropped.core.origin
+    name = phrase(name_of(dropped.core_node))
     if dropped.step.does(ast.Add) and dropped.step.node is dropped.node:
         return None  # the rest of a longer sum
     if _is_noise(dropped.step):
-        return ("sampling noise" if kept.step.learned else "noise augmentation"), "noise", 0.4
-    if not kept.step.learned and not dropped.step.learned:
+        if dropped.step.from_input or kept.step.learned:
+            return ("sampling noise", "noise", 0.4) if total.learned or total.each_batch else None
+        # Noise that is added once is part of the data set, and of its test split.
+        return ("noise augmentation", "noise", 0.4) if total.each_batch else None
+    if not total.learned or _is_noise(kept.step):
         return None
-    if _is_initial(pairs):
-        return "initial residual", "residual", 0.9
-    if sibling.descends_from(term):
-        if _is_weight_product(sibling, term):
-            return "identity mapping", "residual", 0.85
-        return f"{_branch_name(kept)} residual connection".strip(), "residual", 0.8
-    if _is_initial([(other, one) for one, other in pairs]):
-        return None  # the stack itself, whose layers are components of their own
-    if term.descends_from(sibling):
-        if _is_weight_product(term, sibling):
-            return "weight transformation", "branch", 0.6
-        return f"{_branch_name(dropped) or 'residual'} branch", "branch", 0.7
-    name = phrase(name_of(dropped.core_node))
-    if POSITIONAL.search(name):
+    if POSITIONAL.search(name) and not (term.from_input and term.descends_from(kept.core.origin)):
         return (name if " " in name else f"{name} embedding"), "term", 0.7
-    if (
-        not dropped.step.learned
-        or (term.value.parameter and len(term.shape or ()) < 2)
-        or _is_noise(kept.step)
-    ):
-        return None  # a mask, a constant or a bias
-    if re.search(r"\b(bias|b)\b", name) or not ((kept.step.from_input and kept.step.learned) or term.parents):
-        return None
+    if term.from_input and _is_related(term, kept.core.origin):
+        return _residual_role(pairs)
+    is_bias = BIAS.search(name) or (term.value.parameter and len(term.shape or ()) < 2)
+    if is_bias or not dropped.step.learned:
+        return None  # or a mask, or a constant
     if name in ("identity", "residual", "shortcut", "skip", "downsample"):
         return "shortcut connection", "residual", 0.8
-    return f"{_parameter_name(term) or name or code.function} term", "term", 0.6
+    return f"{_parameter_name(term) or name or 'unnamed'} term", "term", 0.6
+
+
+def _is_related(one: Step, other: Step) -> bool:
+    return other.from_input and (one.descends_from(other) or other.descends_from(one))
+
+
+def _residual_role(pairs: list[tuple[Term, Term]]) -> tuple[str, str, float] | None:
+    """For a sum of which one term is computed from the other."""
+    dropped, kept = pairs[-1]
+    term, sibling = dropped.core.origin, kept.core.origin
+    if _is_initial(pairs):
+        return "initial residual", "residual", 0.9
+    if _is_initial([(other, one) for one, other in pairs]):
+        return None  # the stack itself, whose layers are components of their own
+    if _is_weight_product(term, sibling):
+        return "weight transformation", "branch", 0.6
+    if term.descends_from(sibling):
+        return f"{_branch_name(dropped) or 'residual'} branch", "branch", 0.7
+    if _is_weight_product(sibling, term):
+        return "identity mapping", "residual", 0.85
+    if dropped.core is not dropped.step and sum(not each.is_scalar for each in dropped.step.parents) == 2:
+        return "gated carry", "residual", 0.8
+    return f"{_branch_name(kept)} residual connection".strip(), "residual", 0.8
 
 
 def _is_initial(pairs: list[tuple[Term, Term]]) -> bool:

@@ -55,16 +55,15 @@ def schedules(flow: Flow) -> Iterator[Candidate]:
     name, change = "learning-rate schedule", "keep the learning rate constant"
     calls = [each for each in flow.calls() if each[2].module.endswith("lr_scheduler")]
     stepped = any(visit.callee == "step" for _, _, visit in calls)
-    for code, node, visit in calls:
-        optimiser = node.args[0] if node.args else code.operand("optimizer")
-        if not (
-            optimiser and visit.callee[0].isupper() and (stepped or code.function == "configure_optimizers")
-        ):
-            continue
-        if visit.callee != "ReduceLROnPlateau":
-            yield _off(name, "constant-rate", change, [code.target(optimiser)])
-        elif len(node.args) <= 3:
-            yield _off(name, "add-keyword", change, [code.target(value="patience=10**9")])
+    for code, node, visit in flow.calls():
+        in_torch = visit.module.endswith("lr_scheduler") and visit.callee[:1].isupper()
+        active = in_torch and (stepped or code.function == "configure_optimizers")
+        optimiser = code.operand("0") or code.operand("optimizer")
+        if visit.callee == "ReduceLROnPlateau":
+            if (active or not in_torch) and len(node.args) <= 2:
+                yield _off(name, "add-keyword", change, [code.target(value="patience=10**9")])
+        elif active and optimiser:
+            yield _off(name, "constant-rate", change, [code.target(optimiser, _schedulers(code, node))])
     for code in flow.visits:
         match code.node:
             case ast.Assign([ast.Subscript(group, ast.Constant("lr"))]) if _is_group(code, group):
@@ -86,6 +85,14 @@ def clipping(flow: Flow) -> Iterator[Candidate]:
 def _off(name: str, operator: str, change: str, targets: list[Target]) -> Candidate:
     prior = 0.5 if name in ("weight decay", "momentum") else 0.3
     return Candidate(name=name, kind=name, operator=operator, change=change, prior=prior, targets=targets)
+
+
+def _schedulers(code: Code, call: ast.Call) -> str:
+    """How this file can name PyTorch's module of schedulers."""
+    owner = ast.unparse(call.func).rpartition(".")[0]
+    return (
+        owner or ("torch" if "torch" in code.file.imported else '__import__("torch")') + ".optim.lr_scheduler"
+    )
 
 
 def _is_on(code: Code, visit: Visit, keyword: ast.keyword) -> bool:

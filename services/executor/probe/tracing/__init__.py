@@ -69,7 +69,7 @@ def _hook_imports() -> None:
             return plain(self, fullname)
         return compile_source(self.get_data(path), path)
 
-    SourceFileLoader.get_code = get_code  # type: ignore[method-assign]
+    SourceFileLoader.get_code = get_code  # type: ignore[assignment]
 
 
 def _hear_open(event: str, arguments: Tuple[Any, ...]) -> None:

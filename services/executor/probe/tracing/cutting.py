@@ -1,11 +1,12 @@
 """Ends a loop after a few passes, once a training step has happened inside it."""
 
+import contextlib
 import itertools
 import sys
 from collections import Counter
 from typing import Any, Callable, Dict, Iterator, Optional, Tuple
 
-PASSES = 3
+PASSES = 3  # counted from the first one that trains
 OUTER_PASSES = 2  # of a loop around one that was cut
 IDLE_RUNS = 200  # a loop that has run this often without training is left alone
 MOST_NAMES = 8
@@ -15,7 +16,7 @@ class _Loop:
     __slots__ = ("can_exit", "cuts", "passes", "steps")
 
     def __init__(self, cutter: "Cutter", can_exit: Optional[Callable[[], Any]]) -> None:
-        self.steps, self.cuts, self.passes = cutter.steps, cutter.cuts, 0
+        self.steps, self.cuts, self.passes = cutter.steps, cutter.cuts, 1
         self.can_exit = can_exit  # None where the loop ends by itself
 
 
@@ -42,7 +43,10 @@ class Cutter:
         self._active[id(sys._getframe(1)), key] = _Loop(self, can_exit)
 
     def again(self, key: str, test: Any) -> bool:
-        return bool(test) and self._proceeds(self._active[id(sys._getframe(1)), key])
+        if not test or not self.steps:
+            return bool(test)
+        loop = self._active[id(sys._getframe(1)), key]
+        return self.steps == loop.steps or self._proceeds(loop)
 
     def due(self, key: str, test: Any) -> Any:
         loop = self._active.get((id(sys._getframe(1)), key))
@@ -52,9 +56,7 @@ class Cutter:
         self._active[place] = loop
         try:
             for item in items:
-                if self.steps == loop.steps:
-                    loop.passes += 1
-                elif not self._proceeds(loop):
+                if self.steps != loop.steps and not self._proceeds(loop):
                     return
                 yield item
         finally:
@@ -69,10 +71,8 @@ class Cutter:
             loop.passes += 1
             return True
         self.cuts += 1
-        try:
+        with contextlib.suppress(Exception):  # the setting may exist only on a path that has not run
             self.endless |= loop.can_exit is not None and not loop.can_exit()
-        except (NameError, AttributeError, TypeError):
-            pass  # the setting exists only on a path that has not run
         return False
 
 

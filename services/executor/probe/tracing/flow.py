@@ -43,7 +43,11 @@ class Flow:
         return node
 
     def node(self, array: Any) -> Node:
-        return self.find(array) or self.add(array)
+        found = self.find(array)
+        if found is None:
+            found = self.add(array)
+            found.facts["parameter"] |= values.is_differentiated(array)  # JAX has no class for them
+        return found
 
     def forget(self, array: Any) -> None:
         self._live.pop(id(array), None)

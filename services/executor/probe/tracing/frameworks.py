@@ -84,6 +84,11 @@ def _watch_keras(recorder: Recorder, cutter: Cutter, keras: Any) -> None:
         bound.arguments["callbacks"] = [*(bound.arguments.get("callbacks") or []), Stop()]
         bound.arguments.pop("validation_freq", None)
         recorder.train("fit")
+        model = args[0]
+        # AutoGraph recompiles a custom step from its source, which would hide the loss's terms.
+        step = getattr(getattr(model, "train_step", None), "__code__", None)
+        if step and recorder.relative(step.co_filename):
+            model.run_eagerly = True
         return original(*bound.args, **bound.kwargs)
 
     _around(keras.Model, "fit")(fit)

@@ -2,17 +2,19 @@
 
 import ast
 import re
-from typing import Any, Iterator, List
+from typing import Any, Iterator, List, Set
 
 from .syntax import SCOPES, call, changed, descend, is_dotted, last_name, rebuilt
 
 LOOPS = (ast.For, ast.While)
+NO_ARGUMENTS = next(each for each in ast.walk(ast.parse("lambda: 0")) if isinstance(each, ast.arguments))
 LIMIT_NAME = re.compile(r"max|limit|steps|iters|epochs", re.IGNORECASE)
 
 
 class LoopRewriter:
     def __init__(self, file: str) -> None:
         self.file = file
+        self.caught: Set[ast.AST] = set()  # statements that an exception is expected to end
 
     def visit(self, node: Any, loop: str = "") -> Any:
         """`loop` is the key of the innermost loop around the node, in its own function."""
@@ -20,6 +22,8 @@ class LoopRewriter:
             return node
         if isinstance(node, SCOPES):
             loop = ""
+        if isinstance(node, ast.Try) and any(map(_expects_error, node.handlers)):
+            self.caught.update(descend(node, ast.expr))
         # A generator's loop spans its consumer's training steps, yet only supplies data.
         if isinstance(node, LOOPS) and not _yields(node):
             return self._loop(node)
@@ -31,8 +35,8 @@ class LoopRewriter:
     def _loop(self, node: Any) -> Any:
         key = f"{self.file}:{node.lineno}"
         result = rebuilt(node, lambda child: self.visit(child, key))
-        arguments = ast.parse("lambda: 0", mode="eval").body
-        can_exit = ast.Lambda(args=arguments.args, body=_can_exit(node))  # type: ignore[attr-defined]
+        way_out = ast.Constant(value=True) if node in self.caught else _can_exit(node)
+        can_exit = ast.Lambda(args=NO_ARGUMENTS, body=way_out)
         if isinstance(node, ast.For):
             result.iter = call("each", node.iter, key, node.iter, can_exit)
             return result
@@ -40,6 +44,10 @@ class LoopRewriter:
         entry = call("enter", node, key, can_exit if _is_literal(node.test) else None)
         block = ast.If(test=ast.Constant(value=True), body=[ast.Expr(value=entry), result], orelse=[])
         return ast.copy_location(block, node)
+
+
+def _expects_error(handler: ast.ExceptHandler) -> bool:
+    return handler.type is not None and last_name(_plain(handler.type)) != "KeyboardInterrupt"
 
 
 def _yields(loop: ast.AST) -> bool:
@@ -73,11 +81,8 @@ def _can_exit(loop: ast.AST) -> ast.expr:
 
 
 def _joined(operator: ast.boolop, empty: bool, values: List[ast.expr]) -> ast.expr:
-    return (
-        ast.BoolOp(op=operator, values=[ast.Constant(value=empty), *values])
-        if values
-        else (ast.Constant(value=empty))
-    )
+    start = ast.Constant(value=empty)
+    return ast.BoolOp(op=operator, values=[start, *values]) if values else start
 
 
 def _exits(node: ast.AST, switches: List[ast.expr], breaks: bool) -> Iterator[List[ast.expr]]:
@@ -88,7 +93,7 @@ def _exits(node: ast.AST, switches: List[ast.expr], breaks: bool) -> Iterator[Li
             conjuncts = node.test.values if isinstance(node.test.op, ast.And) else []
             held = switches + [each for each in conjuncts if _is_switch(each)]
         leaves = isinstance(child, ast.Call) and last_name(child.func) in ("exit", "quit")
-        if leaves or isinstance(child, ast.Return) or (breaks and isinstance(child, ast.Break)):
+        if leaves or isinstance(child, (ast.Return, ast.Raise)) or (breaks and isinstance(child, ast.Break)):
             yield held
         elif not isinstance(child, SCOPES):
             yield from _exits(child, held, breaks and not isinstance(child, LOOPS))

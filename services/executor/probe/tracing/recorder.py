@@ -18,6 +18,7 @@ CONFIGURATION = (".yaml", ".yml", ".json")
 FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, type)
 WRAPPED_FUNCTIONS = ("ufunc", "_ArrayFunctionDispatcher", "PjitFunction", "custom_jvp")
 FITS = ("fit", "partial_fit", "fit_generator", "train_on_batch")
+BACKWARDS = ("backward", "manual_backward")  # a trainer's, which may rescale the loss out of our sight
 GRADIENTS = ("gradient", "minimize", "compute_gradients")  # TensorFlow's, which take the loss first
 
 
@@ -48,6 +49,8 @@ class Recorder:
         self._roots: Dict[Tuple[str, str], List[Node]] = {}  # by role and place
         self._rooted: Dict[Tuple[str, str], int] = Counter()
         self._configuration: Set[str] = set()
+        self._output: List[Optional[Node]] = []  # of the latest forward pass
+        self._training_since: Optional[int] = None
 
     def relative(self, path: str) -> Optional[str]:
         """A file's name in the repository, or None for any other file."""
@@ -82,18 +85,24 @@ class Recorder:
 
     def returned(self, function: str, result: Any) -> Any:
         """Lightning and JAX differentiate what a function returns, out of our sight."""
+        if function == "forward":
+            self._output = [self._flow.find(each) for each in values.arrays_in(result, depth=1)]
+            return result
         loss = result.get("loss") if type(result) is dict else result
         loss = loss[0] if type(loss) is tuple and loss else loss
-        traced = any(is_a(loss, name) for name in values.GRADIENT_TRACERS)
-        if traced or function == "training_step":
+        if values.is_differentiated(loss) or function == "training_step":
             self.train(function, loss)
         return result
 
     def train(self, place: str, loss: Any = None) -> None:
         """A training step happened."""
         self._cutter.steps += 1
-        self._root("loss", place, [self._flow.find(each) for each in values.arrays_in(loss)])
-        if self._cutter.steps == 1:
+        losses = [self._flow.find(each) for each in values.arrays_in(loss)]
+        self._root("loss", place, losses)
+        if losses and not any(role == "loss" for role, _ in self._roots):
+            self._root("output", place, self._output)  # a library computed the loss
+        if self._training_since is None:
+            self._training_since = self._flow.now()
             # An evaluation before training may have used up the visits of the model's sites.
             self.spent.clear()
             self._visits.clear()
@@ -101,6 +110,7 @@ class Recorder:
     def report(self) -> Dict[str, Any]:
         roots = [(role, node) for (role, _), nodes in self._roots.items() for node in nodes]
         return {
+            "training_since": self._training_since,
             "files": sorted(self.files),
             "configuration": sorted(self._configuration),
             "sites": dict(self._sites),
@@ -158,18 +168,20 @@ class Recorder:
         made_inside = earlier is not None and earlier.id > visit.since
         passed = any(earlier is operand for _, operand in visit.operands)
         fetched = visit.callee is None and visit.owner is not None
-        if earlier and (fetched or not whole or not (made_inside or passed)):
+        if earlier and (fetched or not (made_inside or (passed and whole))):
             return  # taken from a container or an attribute, which makes nothing new
         node = self._flow.add(array)
         # Of the parts that a split gives, each comes from the operand that it resembles.
         alike = [] if whole else [each for each in visit.operands if node.resembles(each[1])]
-        node.operands, node.inner = alike or visit.operands, earlier if made_inside else None
+        node.operands = alike or visit.operands
+        node.inner = earlier if earlier and made_inside and "site" in earlier.facts else None
         weights = values.has_weights(visit.callee)
         learned = weights or any(each.facts["learned"] for _, each in visit.operands)
         node.facts.update(
             site=key,
             since=visit.since,
             weights=weights,
+            part=not whole,
             learned=node.facts["learned"] or learned or bool(earlier and earlier.facts["learned"]),
             unchanged=bool(earlier and passed and earlier.version == node.version),
         )
@@ -192,7 +204,7 @@ class Recorder:
             self._root("target", key, rest)
         elif isinstance(callee, type) and is_a(result, "Model") and is_a(result, "Layer"):
             self._root("output", key, [node for slot, node in visit.operands if slot in ("1", "outputs")])
-        elif name in GRADIENTS and _module(callee).startswith(("tensorflow", "keras")):
+        elif name in BACKWARDS or (name in GRADIENTS and _module(callee).startswith(("tensorflow", "keras"))):
             self._root("loss", key, first)
         elif name == "run" and is_a(visit.owner, "BaseSession"):
             self._root("input", key, rest)

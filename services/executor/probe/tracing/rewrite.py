@@ -5,7 +5,7 @@ The call is still made from the program's own frame, and a spent site costs one 
 """
 
 import ast
-from typing import Any, List
+from typing import Any, Dict, List
 
 from .loop_rewrite import LoopRewriter
 from .syntax import SCOPES, call, changed, descend, is_dotted, last_name, rebuilt, runtime
@@ -31,7 +31,7 @@ def _imports_numba(node: ast.AST) -> bool:
 class _Rewriter:
     def __init__(self, tree: ast.Module, file: str) -> None:
         sites = (node for node in descend(tree) if isinstance(node, SITES))
-        self.keys = {node: f"{file}:{rank}" for rank, node in enumerate(sites)}
+        self.keys: Dict[ast.AST, str] = {node: f"{file}:{rank}" for rank, node in enumerate(sites)}
         self.function = ""
 
     def visit(self, node: Any) -> Any:
@@ -48,7 +48,7 @@ class _Rewriter:
             target = node.targets[0]
             if len(node.targets) == 1 and isinstance(target, ast.Subscript) and is_dotted(target.value):
                 return self._update(node, target.value)
-        if isinstance(node, ast.Return) and node.value and _may_return_loss(self.function):
+        if isinstance(node, ast.Return) and node.value and _may_be_differentiated(self.function):
             return changed(node, value=call("returned", node, self.function, self.visit(node.value)))
         return rebuilt(node, self.visit)
 
@@ -113,5 +113,5 @@ def _is_traced(node: ast.AST) -> bool:
     return any(isinstance(each, ast.Name) for each in descend(node))
 
 
-def _may_return_loss(function: str) -> bool:
-    return function == "training_step" or "loss" in function.lower()
+def _may_be_differentiated(function: str) -> bool:
+    return function in ("training_step", "forward") or "loss" in function.lower()

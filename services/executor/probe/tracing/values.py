@@ -2,11 +2,11 @@
 
 import functools
 import math
-from typing import Any, Dict, FrozenSet, Iterator, List, Optional
+from typing import Any, Dict, FrozenSet, Iterator, List, Mapping, Optional
 
 ARRAY_PACKAGES = frozenset(["torch", "numpy", "scipy", "pandas", "tensorflow", "keras", "jax", "jaxlib"])
 PARAMETERS = frozenset(["Parameter", "Variable", "KerasVariable"])
-GRADIENT_TRACERS = frozenset(["JVPTracer", "LinearizeTracer"])
+GRADIENT_TRACERS = ("JVPTracer", "LinearizeTracer")
 MOST_ITEMS = 64
 
 
@@ -49,7 +49,7 @@ def scalar(value: Any) -> Any:
     return float(value) if issubclass(type(value), float) and math.isfinite(value) else None
 
 
-def scalars(mapping: Dict[Any, Any]) -> Dict[str, Any]:
+def scalars(mapping: Mapping[Any, Any]) -> Dict[str, Any]:
     return {k: scalar(v) for k, v in mapping.items() if type(k) is str and scalar(v) is not None}
 
 
@@ -62,10 +62,13 @@ def describe(array: Any) -> Dict[str, Any]:
         "package": array_package(kind),
         "dtype": str(getattr(array, "dtype", "float")),
         "parameter": parameter,
-        "learned": parameter
-        or bool(names & GRADIENT_TRACERS)
-        or ("torch.Tensor" in names and array.requires_grad),
+        "learned": parameter or is_differentiated(array) or ("torch.Tensor" in names and array.requires_grad),
     }
+
+
+def is_differentiated(value: Any) -> bool:
+    """Whether JAX is taking a gradient through it."""
+    return any(is_a(value, name) for name in GRADIENT_TRACERS)
 
 
 def version(array: Any) -> int:
@@ -80,6 +83,8 @@ def has_weights(callee: Any) -> bool:
 
 
 def _shape(array: Any) -> Optional[List[Optional[int]]]:
+    if is_a(array, "tensorflow.SparseTensor"):
+        return None  # asking would fix its shape as a constant, which can then no longer be fed
     try:
         sizes = [getattr(size, "value", size) for size in array.shape]  # TensorFlow 1 wraps each
     except (ValueError, RuntimeError):  # of unknown rank, or ragged
