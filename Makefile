@@ -8,7 +8,7 @@ APT := apt-get -qq -o Dir::State::lists=$(CURDIR)/.tools/apt -o Dir::Cache=$(CUR
 example: setup
 	$(BIN)/knockout run examples/digits
 
-test: lint .tools/torch/ready
+test: lint .tools/torch/ready $(BIN)/chromium
 	$(BIN)/pytest --numprocesses auto --dist loadgroup
 
 lint: setup
@@ -32,6 +32,21 @@ $(BIN)/nats-server: | .venv/ready
 		mkdir -p .tools/apt/partial && cd .tools/apt && \
 		$(APT) update && $(APT) -o APT::Sandbox::User="$$(id -un)" download nats-server && \
 		dpkg-deb -x nats-server_*.deb unpacked && cp unpacked/usr/sbin/nats-server "$(CURDIR)/$@"; \
+	fi
+
+# For the report's tests: the machine's own, or Debian's unpacked without root, with the libraries it lacks.
+$(BIN)/chromium: CHROMIUM := $(CURDIR)/.tools/chromium
+$(BIN)/chromium: | .venv/ready
+	if found=$$(command -v chromium || command -v chromium-browser || command -v google-chrome); then \
+		ln -sf "$$found" $@; \
+	elif command -v apt-get >/dev/null; then \
+		mkdir -p .tools/apt/partial "$(CHROMIUM)/packages/partial" && $(APT) update && \
+		$(APT) -o Debug::NoLocking=1 -o APT::Sandbox::User="$$(id -un)" \
+			-o Dir::Cache::archives="$(CHROMIUM)/packages" install --download-only --no-install-recommends chromium && \
+		for package in "$(CHROMIUM)"/packages/*.deb; do dpkg-deb -x "$$package" "$(CHROMIUM)" || exit; done && \
+		libraries=$$(find "$(CHROMIUM)" -name '*.so*' -printf '%h\n' | sort -u | paste -sd:) && \
+		printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$$@"\n' \
+			"$$libraries" "$(CHROMIUM)/usr/lib/chromium/chromium" >$@ && chmod +x $@; \
 	fi
 
 # What the tests' small projects run in. Knockout's own environment has no PyTorch.

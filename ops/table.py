@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.console import Console, ConsoleOptions, Group, RenderResult
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -67,9 +66,10 @@ class _FindingsTable:
         table.add_column("Verdict", no_wrap=True)
         for finding in self.findings:
             name = Text(printable(finding.component))
-            change = Text(printable(f"{place(finding)} {finding.change if finding.patch else ''}".strip()))
+            words = printable(f"{place(finding)} {finding.change if finding.patch else ''}".strip())
+            beneath = Text(f"  {words}", "dim", no_wrap=True, overflow="ellipsis")
             table.add_row(
-                *((name, change) if beside else (Group(name, Padding(change, (0, 0, 0, 2), style="dim")),)),
+                *((name, Text(words)) if beside else (Group(name, beneath),)),
                 "" if finding.effect is None else number(finding.effect, self.baseline, signed=True),
                 Text(interval(finding.interval, self.baseline)),
                 str(finding.runs),

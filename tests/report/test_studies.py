@@ -65,6 +65,13 @@ def test_a_lower_metric_turns_the_words_round(made):
     assert "it rises by" in html
 
 
+def test_the_darker_swatch_is_that_of_the_narrower_band(made):
+    noisy = made().reproduced().patched()
+    assert 'inner"></i>noise' in noisy.ranked().render()
+    noisy.baseline = replace(noisy.baseline, sd=3.0)
+    assert 'inner"></i>tolerance' in noisy.ranked().render()
+
+
 def test_a_changed_blob_is_not_shown(made):
     whole = made().whole()
     whole.folder.blob_path(whole.diff()).write_text("+something else")
