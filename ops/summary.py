@@ -14,6 +14,7 @@ from knockout.ops.terminal import clock, printable, result_console, tell
 from knockout.schemas.events import Ranked, RunFinished
 from knockout.schemas.findings import Baseline
 from knockout.schemas.followups import Dose, Interaction, SlimModel
+from knockout.schemas.recipe import Experiment, Recipe
 
 _OUTPUT_LINES = 15
 _ALTERNATIVES = 5
@@ -68,8 +69,7 @@ def print_summary(study: Study, folder: StudyFolder) -> None:
     if study.plan and study.plan.alternatives and (study.settings.goal, study.status) != ("run", "finished"):
         say("Other experiments, for --cmd:")
         for other in study.plan.alternatives[:_ALTERNATIVES]:
-            move = "" if other.folder == "." else f"cd {shlex.quote(other.folder)} && "
-            verbatim(f"  {move}{other.command}")
+            verbatim(f"  {command_line(other)}")
     verbatim(
         f"{counted(study.runs_made, 'run')}, {clock(study.elapsed)}. Result: {folder.path / 'result.json'}"
     )
@@ -80,6 +80,12 @@ def print_summary(study: Study, folder: StudyFolder) -> None:
     elif study.status != "finished":
         _tell_last_output(study, folder)
         tell(f"{study.status.capitalize()}: {study.reason}")
+
+
+def command_line(experiment: Experiment | Recipe) -> str:
+    """To be run from the top of the repository."""
+    move = "" if experiment.folder == "." else f"cd {shlex.quote(experiment.folder)} && "
+    return move + experiment.command
 
 
 def telling_run(study: Study) -> RunFinished | None:

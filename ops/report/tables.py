@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from knockout.ops.report.escaping import latex, markdown, spreadsheet
 from knockout.ops.report.record import Record
 from knockout.ops.report.wording import caption, conclusion, slim_sentences, warnings
+from knockout.ops.summary import command_line
 from knockout.ops.table import place
 from knockout.schemas.findings import Finding
 from knockout.schemas.followups import Dose, Interaction
@@ -49,7 +50,7 @@ def as_markdown(record: Record) -> str:
             if study.settings.goal == "plan"
             else [],
         ),
-        "Command": study.recipe and markdown(study.recipe.command),
+        "Command": study.recipe and markdown(command_line(study.recipe)),
     }
     blocks += [f"## {heading}\n\n{text}" for heading, text in sections.items() if text]
     return "\n\n".join(blocks) + "\n"

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -85,6 +86,14 @@ def test_a_finding_opens_from_the_plot_without_javascript(made, show):
     added.wait_for()
     assert added.inner_text() == "+        x = self.block(x)"
     assert page.locator("#finding-3 .seeds li").count() == 5
+
+
+def test_a_claim_within_a_trifle_of_one_seed_is_drawn_beside_it(made, show):
+    study = made().reproduced().patched(3)
+    study.baseline = replace(study.baseline, mean=81.499, sd=None, values={0: 81.499})
+    page = show(study.ranked().render())
+    seed, claim = (boxes(page, f"#baseline {each}")[0] for each in ("circle", ".claim"))
+    assert claim["left"] < seed["left"] < claim["right"]
 
 
 def test_markup_stays_text(made, show):
