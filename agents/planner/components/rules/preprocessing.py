@@ -17,6 +17,7 @@ NORMALISES = re.compile(r"norm(?!al\b)|scal(e|ing)|standardi|whiten|cent(er|re)"
 AUGMENTS = re.compile(
     r"augment|noise|jitter|cutout|perturb|distort|rand\w*(shift|flip|crop|rotat|mask)", re.I
 )
+CONVERSION = re.compile(r"\w+_(matrix|array)|to\w+|as\w+|array|copy")
 LABEL = re.compile(r"label|target|mask|idx|index|(\b|_)y(\b|_)", re.I)
 SPREAD = re.compile(r"std|sigma|scale|var|max", re.I)
 SCALER_METHODS = ("transform", "fit_transform")
@@ -118,7 +119,10 @@ def _is_skippable(each: list[Step], inputs: set[Step]) -> bool:
         return False
     if given.value.dtype != step.value.dtype and not _is_cast_later(step):
         return False
-    rescales = step.inner and any(is_diagonal(made) for made in step.ancestors(step.value.since))
+    inside = list(step.ancestors(step.value.since)) if step.inner else []
+    if inside and all(CONVERSION.fullmatch(made.callee) for made in inside if not made.inner):
+        return False  # it only changes the format, whatever it is called
+    rescales = any(map(is_diagonal, inside))
     return bool(NORMALISES.search(words) or AUGMENTS.search(words) or rescales)
 
 

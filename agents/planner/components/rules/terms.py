@@ -114,7 +114,7 @@ def _core(node: ast.expr, step: Step, weight: ast.expr | None) -> tuple[ast.expr
 
 
 def _can_drop(total: Step, dropped: Term, kept: Term) -> bool:
-    if kept.core.shape != total.shape or (dropped.step.from_input and not kept.step.from_input):
+    if kept.core.shape != total.shape or (dropped.step.from_input and not kept.core.from_input):
         return False
     return kept.step.learned or total.before_weights or not dropped.step.learned
 
