@@ -25,6 +25,7 @@ def install(root: str) -> None:
         spent=_recorder.spent,
         note=_recorder.note,
         done=_recorder.done,
+        release=_recorder.release,
         returned=_recorder.returned,
         each=_cutter.each,
         enter=_cutter.enter,

@@ -83,6 +83,11 @@ class Recorder:
             self.spent.add(key)
         return result
 
+    def release(self, array: Any) -> Any:
+        """NumPy will not resize an array that is referenced, even weakly."""
+        self._flow.forget(array)
+        return array
+
     def returned(self, function: str, result: Any) -> Any:
         """Lightning and JAX differentiate what a function returns, out of our sight."""
         if function == "forward":
@@ -134,8 +139,6 @@ class Recorder:
         elif values.scalar(value) is not None:
             visit.constants[slot] = values.scalar(value)
         visit.operands += [(slot, self._flow.node(each)) for each in values.arrays_in(value)]
-        if slot == "callee" and _name(value) == "resize":
-            self._flow.forget(visit.owner)  # NumPy will not resize what is weakly referenced
         visit.since = self._flow.now()
 
     def _done(self, key: str, visit: _Visit, result: Any) -> float:
@@ -213,7 +216,7 @@ class Recorder:
             self._root("target", key, rest or first)
             self.train(key)
             return True
-        return name == "resize"
+        return False
 
     def _root(self, role: str, place: str, nodes: Any) -> None:
         # The second visit replaces the first, whose flow may have gaps.

@@ -39,6 +39,9 @@ class _Rewriter:
             return self._scope(node)
         if isinstance(node, ast.JoinedStr) or type(node).__name__ == "TypeAlias":
             return node
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "resize":
+            owner = call("release", node, node.func.value)  # type: ignore[attr-defined]
+            return changed(node, func=changed(node.func, value=owner))
         if _is_traced(node):
             fast = ast.IfExp(test=self._spent(node), body=node, orelse=self._trace(node))
             return ast.copy_location(fast, node)
