@@ -44,14 +44,14 @@ def end_if_diverged(wanted: bool) -> None:
 def watch_reads() -> None:
     real_open = builtins.open
 
-    @functools.wraps(real_open)
     def watched(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         opened = real_open(file, mode, *args, **kwargs)
         if "r" in mode and not isinstance(file, int):
             _opened.add(os.path.abspath(os.fsdecode(file)))
         return opened
 
-    builtins.open = io.open = watched
+    # Python 3.10's pathlib keeps `open` in a class, where a plain function would become a method.
+    builtins.open = io.open = functools.update_wrapper(functools.partial(watched), real_open)
 
 
 def report(root: str, start_folder: str) -> Dict[str, Any]:
