@@ -8,6 +8,7 @@ import click
 
 from knockout.ops.audit.commands import COMMANDS, STUDY
 from knockout.ops.options import OPTIONS, given, options
+from knockout.ops.report.command import report
 
 _GOALS = {
     "run": "Reproduce REPO, then knock out its components and rank them.",
@@ -40,7 +41,7 @@ def _start(context: click.Context, /, repo: str, config: Path | None, **flags: A
 _START_PARAMETERS = click.command()(_start).params
 for _goal, _summary in _GOALS.items():
     main.add_command(click.Command(_goal, callback=_start, params=_START_PARAMETERS, help=_summary))
-for _command in COMMANDS:
+for _command in (report, *COMMANDS):
     main.add_command(_command)
 
 
