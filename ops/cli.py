@@ -62,8 +62,18 @@ def resume(study: Path, **flags: Any) -> None:
 def serve(services: tuple[str, ...], nats: str, jobs: int | None, sandbox: str | None) -> None:
     """Run SERVICES for every study on a NATS server.
 
-    They are planner, coder, sampler, executor, ranker and reflector.
+    They are planner, coder, sampler, executor, ranker, reflector, and any installed plug-in.
     """
     from knockout.ops.serve import serve_until_stopped
 
     serve_until_stopped(services, nats, jobs, sandbox or "bubblewrap")
+
+
+@main.command()
+def schemas() -> None:
+    """Print the JSON Schema of the events, with their subjects."""
+    import json
+
+    from knockout.ops.schemas import event_schemas
+
+    click.echo(json.dumps(event_schemas(), indent=1))

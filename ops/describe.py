@@ -48,8 +48,13 @@ def describe(body: e.Body | None, study: Study) -> str:
             return f"Baseline: {body.baseline.metric} {body.baseline.mean:.4g}. Further runs start {start}."
         case e.ComponentsFound():
             return f"Found {len(body.components)} components."
+        case e.HypothesesProposed():
+            return f"More to test: {', '.join(each.id for each in body.hypotheses)}."
+        case e.PluginFailed():
+            return f"The plug-in {body.plugin} failed, and the study goes on without it. {body.error}"
         case e.PatchesWritten():
-            return f"Wrote {len(body.patches)} patches."
+            declined = (f"None for {name}: {reason}." for name, reason in body.declined.items())
+            return " ".join([f"Wrote {len(body.patches)} patches.", *declined])
         case e.CostEstimated():
             return f"Estimated cost: at most {body.runs} runs in all, and {clock(body.seconds)} more."
         case e.ConfirmationPlanned():

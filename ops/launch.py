@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from knockout.agents.planner.metrics import as_pattern
+from knockout.agents.sampler.policies import check_name
 from knockout.eventstore.folder import MemoryBlobs, StudyFolder
 from knockout.eventstore.projections.study import Study
 from knockout.ops.conduct import conduct
@@ -84,6 +85,7 @@ def _with_flags(settings: Settings, flags: dict[str, Any]) -> Settings:
         changes["python"] = _interpreter(flags["python"])
     try:
         as_pattern(flags.get("metric"))
+        check_name(flags.get("sampler", settings.sampler))
     except ValueError as error:
         raise WrongUsage(str(error)) from error
     return replace(settings, **changes)

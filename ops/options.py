@@ -69,7 +69,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "N",
         "help": "How many leaders to get right. Default: 5.",
     },
-    "sampler": {"type": _choice("boundary", "ucb"), "help": "How runs are spent. Default: boundary."},
+    "sampler": {"type": str.lower, "metavar": "NAME", "help": "boundary (the default), ucb, or a plug-in."},
     "tolerance": {"type": amount, "help": "The largest negligible effect. Default: 1% of the baseline."},
     "timeout": {"type": duration, "help": "Limit on one run, such as 20m."},
     "memory": {"type": size, "help": "Limit on one run, such as 8G."},

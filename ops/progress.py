@@ -23,6 +23,7 @@ _STEPS = (
     e.Reproduced,
     e.WarmStartChecked,
     e.PatchesWritten,
+    e.PluginFailed,
     e.CostEstimated,
     e.ConfirmationPlanned,
     e.SamplingStopped,

@@ -20,12 +20,13 @@ from knockout.services.executor.sandbox import Sandbox, SandboxUnavailable, open
 from knockout.services.executor.service import host_executor
 from knockout.services.host import host_agent
 from knockout.services.nats_server import find_nats_server, private_server
-from knockout.services.routing import SERVICES
+from knockout.services.routing import agent_names
 
 
 def serve_until_stopped(names: Sequence[str], url: str, jobs: int | None, sandbox_name: str) -> None:
-    if unknown := [name for name in names if name not in SERVICES]:
-        raise WrongUsage(f"There is no service '{unknown[0]}'. The services are: {', '.join(SERVICES)}.")
+    known = [*agent_names(), "executor"]
+    if unknown := [name for name in names if name not in known]:
+        raise WrongUsage(f"There is no service '{unknown[0]}'. The services are: {', '.join(known)}.")
     if url == "none":
         raise WrongUsage("A service in a process of its own needs the URL of a NATS server.")
     sandbox = working_sandbox(sandbox_name) if "executor" in names else None

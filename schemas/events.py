@@ -61,6 +61,20 @@ class RunRequested(Body, frozen=True, kw_only=True):
     informed_by: int = 0  # the sampler used the results of this many trials, counted from the first
 
 
+class HypothesesProposed(Body, frozen=True, kw_only=True):
+    """More to test, after the planner's: from the reflector or a plug-in."""
+
+    components: tuple[Component, ...] = ()  # those that are new
+    hypotheses: tuple[Hypothesis, ...]
+
+
+class PluginFailed(Body, frozen=True, kw_only=True):
+    """The study goes on without it, until it is resumed."""
+
+    plugin: str
+    error: str
+
+
 class StudyEnded(Body, frozen=True, kw_only=True):
     status: Status
     reason: str | None = None
@@ -124,6 +138,7 @@ class RecipeApproved(Body, frozen=True, kw_only=True):
 
 class PatchesWritten(Body, frozen=True, kw_only=True):
     patches: tuple[Patch, ...]
+    declined: dict[str, str] = {}  # hypotheses that gave no patch, each with the reason
 
 
 # Sampler

@@ -1,22 +1,18 @@
 """Hosts an agent: folds the committed feed, asks the agent to decide, and proposes what it says."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import aclosing, closing
 from dataclasses import dataclass
-from importlib import import_module
 
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.bus import Bus
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.envelope import Event
-from knockout.schemas.events import Body, RunRequested, StudyEnded, StudyResumed
+from knockout.schemas.events import RunRequested, StudyEnded
 from knockout.services.repository import Repository
-from knockout.services.routing import AGENTS
+from knockout.services.routing import Decide, agent, hears
 from knockout.services.runtime import BusBlobs, reacting
 from knockout.services.scratch import scratch_folder
-
-Decide = Callable[[Study, Workspace], list[Body]]
 
 
 @dataclass
@@ -28,16 +24,14 @@ class _Followed:
 
 async def host_agent(name: str, bus: Bus) -> None:
     """Serve every study on the bus. Any number of copies can run: the recorder keeps one's decision."""
-    route = AGENTS[name]
-    decide: Decide = import_module(route.module).decide
-    hears = {StudyResumed.__name__, *(kind.__name__ for kind in route.hears)}
+    decide = agent(name)
     followed: dict[str, _Followed] = {}
     blobs = BusBlobs(bus)
     with scratch_folder() as scratch, closing(Repository(scratch / "git", blobs)) as workspace:
         async with aclosing(bus.feed()) as feed:
             async for batch in feed:
                 for event in batch:
-                    _follow(followed, event, heard=event.type in hears or event.service == name)
+                    _follow(followed, event, heard=hears(name, event.type) or event.service == name)
                 for each in followed.values():
                     await _consult(name, decide, each, workspace, blobs)
 

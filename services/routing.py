@@ -1,8 +1,15 @@
 """Who hears what. The executor takes RunRequested from the work queue; the recorder hears everything."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 
+from knockout.agents import plugins
+from knockout.agents.workspace import Workspace
+from knockout.eventstore.projections.study import Study
 from knockout.schemas import events as e
+
+Decide = Callable[[Study, Workspace], list[e.Body]]
 
 
 @dataclass(frozen=True)
@@ -18,7 +25,7 @@ AGENTS = {
     ),
     "coder": Route(
         "knockout.agents.coder.agent",
-        (e.RunFinished, e.ComponentsFound, e.QuestionAnswered),
+        (e.RunFinished, e.ComponentsFound, e.HypothesesProposed, e.QuestionAnswered),
     ),
     "sampler": Route(
         "knockout.agents.sampler.agent",
@@ -31,3 +38,28 @@ AGENTS = {
     "reflector": Route("knockout.agents.reflector.agent", (e.Ranked,)),
 }
 SERVICES = (*AGENTS, "executor")
+
+
+def agent_names() -> list[str]:
+    """Those that can be hosted or replayed here, plug-ins included."""
+    return [*AGENTS, *(name for name in plugins.installed("services") if name not in SERVICES)]
+
+
+def hears(name: str, event_type: str) -> bool:
+    """A plug-in hears everything."""
+    if name not in AGENTS or event_type == e.StudyResumed.__name__:
+        return True
+    return any(kind.__name__ == event_type for kind in AGENTS[name].hears)
+
+
+def agent(name: str) -> Decide:
+    own: Decide | None = import_module(AGENTS[name].module).decide if name in AGENTS else None
+
+    def decide(study: Study, workspace: Workspace) -> list[e.Body]:
+        chosen = own or plugins.working("services", study, plugins.each_a(e.Body)).get(name)
+        try:
+            return chosen(study, workspace) if chosen else []
+        except plugins.PluginError as error:
+            return [e.PluginFailed(plugin=error.plugin, error=str(error))]
+
+    return decide

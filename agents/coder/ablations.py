@@ -1,52 +1,74 @@
 """Writes each hypothesis as one commit on the revision that reproduced."""
 
+import re
 import textwrap
 from collections.abc import Mapping
 
+from knockout.agents import plugins
 from knockout.agents.coder.operators import OPERATORS
+from knockout.agents.coder.operators.editing import Operator
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.components import Hypothesis, Patch
 from knockout.schemas.events import PatchesWritten
+from knockout.schemas.runs import BASELINE
 
 LONGEST_CHANGE = 60
 
 
+class _Declined(Exception):
+    """The message says why a hypothesis gives no patch."""
+
+
 def write_patches(study: Study, workspace: Workspace) -> PatchesWritten:
+    owners = {patch.diff: patch.id for patch in study.graph.patches.values()}
+    patches, declined = [], {}
+    for hypothesis in study.graph.unanswered():
+        try:
+            patch = _write(hypothesis, study, workspace)
+            if owners.setdefault(patch.diff, patch.id) != patch.id:
+                raise _Declined(f"it is the same as {owners[patch.diff]}")
+            patches.append(patch)
+        except _Declined as reason:
+            declined[hypothesis.id] = str(reason)
+    return PatchesWritten(patches=tuple(patches), declined=declined)
+
+
+def _write(hypothesis: Hypothesis, study: Study, workspace: Workspace) -> Patch:
     assert study.recipe is not None
-    base, graph = study.recipe.revision, study.graph
-    files = workspace.files(base)
-    diffs = {patch.diff for patch in graph.patches.values()}
-    patches = []
-    for hypothesis in graph.hypotheses.values():
-        edits = {} if hypothesis.id in graph.patches else _edits(hypothesis, files)
-        if not edits:
-            continue
-        change = textwrap.shorten(hypothesis.change, LONGEST_CHANGE, placeholder=" ...")
-        name = graph.components[hypothesis.component].name
-        revision = workspace.commit(base, edits, f"Knock out {name}: {change}")
-        diff = workspace.store(workspace.diff(base, revision))
-        if diff not in diffs:
-            diffs.add(diff)
-            patches.append(
-                Patch(
-                    id=hypothesis.id,
-                    component=hypothesis.component,
-                    operator=hypothesis.operator,
-                    change=change,
-                    prior=hypothesis.prior,
-                    revision=revision,
-                    diff=diff,
-                )
-            )
-    return PatchesWritten(patches=tuple(patches))
+    base, component = study.recipe.revision, study.graph.components.get(hypothesis.component)
+    if component is None:
+        raise _Declined(f"there is no component {hypothesis.component}")
+    if not re.fullmatch(r"\w[\w.+-]{0,200}", hypothesis.id) or hypothesis.id == BASELINE:
+        raise _Declined("its id cannot name a patch's file")
+    edits = _edits(hypothesis, workspace.files(base), plugins.working("operators", study, bytes) | OPERATORS)
+    change = textwrap.shorten(hypothesis.change or hypothesis.operator, LONGEST_CHANGE, placeholder=" ...")
+    revision = workspace.commit(base, edits, f"Knock out {component.name}: {change}")
+    return Patch(
+        id=hypothesis.id,
+        component=hypothesis.component,
+        operator=hypothesis.operator,
+        change=change,
+        prior=hypothesis.prior,
+        revision=revision,
+        diff=workspace.store(workspace.diff(base, revision)),
+    )
 
 
-def _edits(hypothesis: Hypothesis, files: Mapping[str, bytes]) -> dict[str, bytes]:
-    operator = OPERATORS[hypothesis.operator]
+def _edits(
+    hypothesis: Hypothesis, files: Mapping[str, bytes], operators: Mapping[str, Operator]
+) -> dict[str, bytes]:
     edits = {}
     for path in sorted({target.file for target in hypothesis.sites}):
-        content = operator(files[path], [target for target in hypothesis.sites if target.file == path])
+        targets = [target for target in hypothesis.sites if target.file == path]
+        try:
+            content = operators[hypothesis.operator](files[path], targets)
+        except plugins.PluginError:
+            raise
+        except Exception as error:  # one odd piece of source must not cost the whole study
+            raise _Declined(f"{hypothesis.operator} could not change {path} ({error!r})") from error
         if content != files[path]:
             edits[path] = content
+    if not edits:
+        raise _Declined("it changes nothing")
     return edits

@@ -1,11 +1,13 @@
 """The sampler: which patch and seed to run next, and when to stop."""
 
+from knockout.agents import plugins
 from knockout.agents.sampler import budget
-from knockout.agents.sampler.policies import POLICIES
+from knockout.agents.sampler.policies import POLICIES, Policy
 from knockout.agents.sampler.schedule import Schedule
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.events import Body, CostEstimated, QuestionAsked, SamplingStopped, StudyEnded
+from knockout.schemas.request import Settings
 
 HOUR = 3600
 COST = "cost"  # the question's key
@@ -17,9 +19,6 @@ def decide(study: Study, workspace: Workspace) -> list[Body]:
         return []
     if not study.reproduced or not study.graph.written:
         return []
-    if settings.sampler not in POLICIES:
-        reason = f"There is no sampler {settings.sampler!r}. Choose from: {', '.join(POLICIES)}."
-        return [StudyEnded(status="failed", reason=reason)]
     if study.estimate:
         return _proceed(study, study.estimate)
     estimate = budget.estimate(study)
@@ -40,4 +39,14 @@ def _proceed(study: Study, estimate: CostEstimated) -> list[Body]:
         if study.answers[COST] == "no":
             reason = f"The study may take {cost}. To spend less, run `knockout resume` with `--budget 30m`."
             return [StudyEnded(status="interrupted", reason=reason)]
-    return Schedule(study, POLICIES[study.settings.sampler]).extend()
+    return Schedule(study, _policy(study)).extend()
+
+
+def _policy(study: Study) -> Policy:
+    name = study.settings.sampler
+    plugin = plugins.working("samplers", study, lambda answer: {p: float(answer[p]) for p in answer}).get(
+        name
+    )
+    if name in POLICIES or plugin is None:  # the default stands in for a plug-in that failed
+        return POLICIES.get(name, POLICIES[Settings().sampler])
+    return lambda outlook: {p: score for p, score in plugin(outlook).items() if p in outlook.evidence.rows}

@@ -39,6 +39,7 @@ class Bandit:
         match body:
             case PatchesWritten():
                 self.priors |= {patch.id: patch.prior for patch in body.patches}
+                self.stopped = None if body.patches else self.stopped
             case RunRequested():
                 self.trials[body.run] = Trial(body.patch, body.seed, body.purpose, body.informed_by)
             case RunFinished() if body.run in self.trials:

@@ -1,9 +1,13 @@
 """The component graph: what the model is made of, and the patches that remove each part."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from knockout.schemas.components import Component, Edge, Hypothesis, Patch
-from knockout.schemas.events import Body, ComponentsFound, PatchesWritten
+from knockout.schemas.events import Body, ComponentsFound, HypothesesProposed, PatchesWritten
+
+Named = TypeVar("Named", Component, Hypothesis)
 
 
 @dataclass
@@ -12,16 +16,28 @@ class Graph:
     edges: set[Edge] = field(default_factory=set)
     hypotheses: dict[str, Hypothesis] = field(default_factory=dict)
     patches: dict[str, Patch] = field(default_factory=dict)
+    declined: dict[str, str] = field(default_factory=dict)
     found: bool = False  # the planner has looked, even if it found nothing
     written: bool = False  # the coder has answered every hypothesis
 
     def apply(self, body: Body) -> None:
         match body:
-            case ComponentsFound():
-                self.components |= {each.id: each for each in body.components}
-                self.edges.update(body.edges)
-                self.hypotheses |= {each.id: each for each in body.hypotheses}
-                self.found, self.written = True, False
+            case ComponentsFound() | HypothesesProposed():
+                self.components = _joined(self.components, body.components)
+                self.hypotheses = _joined(self.hypotheses, body.hypotheses)
+                self.written = False
+                if isinstance(body, ComponentsFound):
+                    self.edges.update(body.edges)
+                    self.found = True
             case PatchesWritten():
                 self.patches |= {each.id: each for each in body.patches}
-                self.written = True
+                self.declined |= body.declined
+                self.written = not self.unanswered()
+
+    def unanswered(self) -> list[Hypothesis]:
+        return [h for h in self.hypotheses.values() if h.id not in self.patches and h.id not in self.declined]
+
+
+def _joined(known: dict[str, Named], new: Iterable[Named]) -> dict[str, Named]:
+    """An id keeps its first meaning."""
+    return known | {each.id: each for each in new if each.id not in known}

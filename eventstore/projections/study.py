@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from knockout.eventstore.codec import unwrap
@@ -14,6 +16,8 @@ from knockout.schemas.envelope import Event
 from knockout.schemas.findings import Baseline
 from knockout.schemas.recipe import BlobId, Recipe, Repair
 from knockout.schemas.request import Settings, Source, Status
+
+Said = TypeVar("Said", bound=e.Body)
 
 
 @dataclass
@@ -49,6 +53,8 @@ class Study:
     estimate: e.CostEstimated | None = None
     ranking: e.Ranked | None = None
     conclusion: e.Concluded | None = None
+    failed_plugins: set[str] = field(default_factory=set)
+    others: dict[str, list[bytes]] = field(default_factory=dict)  # plug-ins' own events, by type
     bandit: Bandit = field(default_factory=Bandit)
     graph: Graph = field(default_factory=Graph)
 
@@ -73,6 +79,8 @@ class Study:
         self.last_said[event.service] = event.seq
         if body is not None:
             self.absorb(body)
+        else:
+            self.others.setdefault(event.type, []).append(bytes(event.body))
 
     def absorb(self, body: e.Body) -> None:
         self.bandit.apply(body)
@@ -83,11 +91,13 @@ class Study:
                 self.resumed_at = self.seq
                 self.estimate = self.conclusion = None
                 self.ranking = self.ranking and replace(self.ranking, final=False)
-                self.questions, self.answers = {}, {}
+                self.questions, self.answers, self.failed_plugins = {}, {}, set()
                 for run in self.runs.values():
                     run.started = run.result is not None
             case e.StudyEnded():
                 self.status, self.reason = body.status, body.reason
+            case e.PluginFailed():
+                self.failed_plugins.add(body.plugin)
             case e.QuestionAsked():
                 self.questions[body.key] = body
             case e.QuestionAnswered():
@@ -141,6 +151,10 @@ class Study:
     def baseline(self) -> Baseline | None:
         latest = self.ranking or self.reproduced
         return latest.baseline if latest else None
+
+    def said(self, kind: type[Said]) -> list[Said]:
+        """The events of a plug-in's own type, oldest first."""
+        return [msgspec.json.decode(body, type=kind) for body in self.others.get(kind.__name__, ())]
 
     def awaits(self, run: str) -> bool:
         return run in self.runs and self.runs[run].result is None

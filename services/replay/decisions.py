@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from itertools import groupby, zip_longest
 
 import msgspec
@@ -14,10 +13,9 @@ from knockout.eventstore.projections.study import Study
 from knockout.schemas.envelope import Event
 from knockout.schemas.events import StudyEnded
 from knockout.schemas.recipe import Revision
-from knockout.services.host import Decide
 from knockout.services.replay.comparison import differences
 from knockout.services.replay.workspace import RecordedRepository, open_repository
-from knockout.services.routing import AGENTS
+from knockout.services.routing import AGENTS, agent, agent_names
 
 
 class DecisionDiffers(Exception):
@@ -33,11 +31,6 @@ class Tally:
     faults: Counter[str] = field(default_factory=Counter)  # the service failed, and so decided nothing
 
 
-def agent(service: str) -> Decide:
-    decide: Decide = import_module(AGENTS[service].module).decide
-    return decide
-
-
 def check_decisions(folder: StudyFolder, events: Sequence[Event]) -> Tally:
     """Raises DecisionDiffers for the first decision, by what it saw, that does not come out the same."""
     tally, due = Tally(), _by_as_of(events)
@@ -48,7 +41,7 @@ def check_decisions(folder: StudyFolder, events: Sequence[Event]) -> Tally:
                 service = decision[0].service
                 if _is_fault(decision[0]):
                     tally.faults[service] += 1
-                elif service not in AGENTS:
+                elif service not in agent_names():
                     tally.unchecked[service] += 1
                 else:
                     _confirm(decision, study, workspace)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from knockout.agents.sampler.policies import check_name
 from knockout.eventstore.folder import StudyFolder
 from knockout.eventstore.projections.study import Study
 from knockout.schemas import events as e
 from knockout.schemas.envelope import Event
-from knockout.services.replay.decisions import agent
 from knockout.services.replay.workspace import open_repository
+from knockout.services.routing import agent
 
 
 class NoAlternative(Exception):
@@ -29,6 +30,10 @@ class Alternative:
 
 def try_sampler(folder: StudyFolder, events: Sequence[Event], name: str) -> Alternative:
     """It starts where the study's own sampler did, and has the study's last budget."""
+    try:
+        check_name(name)
+    except ValueError as error:
+        raise NoAlternative(str(error)) from error
     start = next((event.as_of for event in events if event.service == "sampler"), None)
     if start is None:
         raise NoAlternative("This study ended before its sampler began, so there is nothing to compare.")

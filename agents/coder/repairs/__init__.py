@@ -2,8 +2,9 @@
 
 import re
 
+from knockout.agents import plugins
 from knockout.agents.coder.repairs.attempts import Attempt
-from knockout.agents.coder.repairs.case import Case
+from knockout.agents.coder.repairs.case import Case, Fix, Rule
 from knockout.agents.coder.repairs.downloads import OFFLINE
 from knockout.agents.coder.repairs.endings import blocked, failed
 from knockout.agents.coder.repairs.missing import missing_file, was_removed
@@ -28,14 +29,15 @@ def repair(study: Study, workspace: Workspace, run: Run) -> list[Body]:
     attempt = Attempt.latest(Case(study, workspace, run))
     case, error, parent = attempt.case, attempt.case.error, attempt.parent
     assert error is not None
+    rules: list[Rule] = [*RULES, *plugins.working("repairs", study, plugins.each_a(Fix)).values()]
     if parent and _lost_an_input(case, error):
         return [parent.restored()]
     if parent and not attempt.helped:
         # Back at the parent's recipe, whose failed run is on record, this function is asked about that.
-        return [parent.next_fix(RULES) or parent.restored()]
+        return [parent.next_fix(rules) or parent.restored()]
     if case.failure_kind not in ("crash", "environment"):
         return [failed(case, error)]
-    if fix := attempt.next_fix(RULES):
+    if fix := attempt.next_fix(rules):
         return [fix]
     if _may_come_from_cuts(case, error):
         return [SmokeFailureExcused(run=run.request.run)]
@@ -44,7 +46,7 @@ def repair(study: Study, workspace: Workspace, run: Run) -> list[Body]:
     if fix := attempt.next_fix(LAST_RESORTS):
         return [fix]
     # Other versions can trade one error for another, so a patch to the code gets its turn.
-    if parent and attempt.repairs[-1].kind == "environment" and (fix := parent.next_fix(RULES)):
+    if parent and attempt.repairs[-1].kind == "environment" and (fix := parent.next_fix(rules)):
         return [fix]
     if parent and attempt.repairs[-1].rule == "other-versions":
         return [parent.restored()]

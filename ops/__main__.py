@@ -1,0 +1,3 @@
+from knockout.ops.cli import main
+
+main(prog_name="knockout")
