@@ -6,7 +6,7 @@ from torch import nn
 
 
 class RowMixer(nn.Module):
-    def __init__(self, width=32, classes=10, dropout=0.05):
+    def __init__(self, width=64, classes=10, dropout=0.05):
         super().__init__()
         self.embed = nn.Linear(8, width)
         self.position = nn.Parameter(torch.randn(8, width))

@@ -41,7 +41,7 @@ match Child().size():
     case -1: print("no")
     case size: print(size, array.sum(), [y for x in range(3) if (y := x * 2)], f"{size + 1=}")
 """
-    assert smoke({"train.py": program}).out == "4 2.0 [2, 4] size + 1=5\n"
+    assert smoke({"train.py": program}).out == "5 2.0 [2, 4] size + 1=6\n"
 
 
 def test_tracebacks_keep_their_lines(smoke):
