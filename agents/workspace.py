@@ -16,6 +16,9 @@ class Workspace(Protocol):
     def diff(self, old: Revision, new: Revision) -> bytes:
         """A unified diff of the text files, for `git apply`."""
 
+    def edits_of(self, diff: bytes, revision: Revision) -> Mapping[str, bytes | None]:
+        """What applying a diff would change. Raises ValueError where it does not apply."""
+
     def load(self, blob: BlobId) -> bytes: ...
 
     def store(self, content: bytes) -> BlobId: ...

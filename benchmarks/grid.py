@@ -121,10 +121,8 @@ def main(out: Path, arguments: tuple[str, ...]) -> None:
     grid = run_grid(study, folder, range(5))
     grid_seconds = time.perf_counter() - start
     compare(study, grid)
-    print(
-        f"{machine.cores()} cores, {study.settings.jobs} jobs, {len(grid) - 1} patches, load {os.getloadavg()[1]:.1f}"
-    )
-    print(f"Study: {study.runs_made} runs, {study_seconds:.0f} s")
+    print(f"{machine.cores()} cores, {study.settings.jobs} jobs, load {os.getloadavg()[1]:.1f}")
+    print(f"Study: {len(grid) - 1} patches, {study.runs_made} runs, {study_seconds:.0f} s")
     print(f"Grid:  {5 * len(grid)} runs, {grid_seconds:.0f} s ({grid_seconds / study_seconds:.2f}x)")
 
 

@@ -47,7 +47,9 @@ for _command in (report, *COMMANDS):
 
 @main.command()
 @click.argument("study", type=STUDY)
-@options("budget", "jobs", "metric", "direction", "sandbox", "network", "nats", "remote")
+@options(
+    "budget", "jobs", "metric", "direction", "include", "exclude", "sandbox", "network", "nats", "remote"
+)
 def resume(study: Path, **flags: Any) -> None:
     """Go on after an interruption, after `plan`, or with a larger --budget."""
     from knockout.ops.launch import resume_study

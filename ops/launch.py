@@ -16,6 +16,7 @@ from knockout.eventstore.projections.study import Study
 from knockout.ops.conduct import conduct
 from knockout.ops.errors import EXIT_STATUS, WrongUsage
 from knockout.ops.options import read_config
+from knockout.ops.own_ablations import read_ablations
 from knockout.ops.places import find_repository, new_study_folder, stored_events
 from knockout.ops.result import write_outputs
 from knockout.ops.serve import working_sandbox
@@ -42,6 +43,11 @@ def start_study(goal: Any, repo: str, config: Path | None, flags: dict[str, Any]
             source = take_snapshot(root, [path.resolve() for path in flags.get("data", ())], repository)
         except SourceError as error:
             raise WrongUsage(str(error)) from error
+        if "ablation" in flags:
+            config, tables = flags["ablation"]
+            settings = replace(
+                settings, ablations=read_ablations(config, tables, source.revision, repository)
+            )
     if paper := flags.get("paper"):
         settings = replace(settings, paper=Paper(paper.name, blobs.store(paper.read_bytes())))
     request = StudyRequested(settings=settings, source=source, format_version=FORMAT_VERSION)
@@ -54,6 +60,15 @@ def resume_study(path: Path, flags: dict[str, Any]) -> int:
     folder, study = StudyFolder(path), Study.fold(stored_events(path))
     if study.reproduced and {"metric", "direction"} & set(flags):
         raise WrongUsage("The metric was fixed with the baseline. Start a new study to measure another.")
+    if study.graph.found and {"include", "exclude"} & set(flags):
+        raise WrongUsage(
+            "The components are fixed. Start a new study, which takes the baseline from the cache."
+        )
+    python = study.recipe.environment.interpreter if study.recipe else study.settings.python
+    if python and (not os.path.isabs(python) or Path(python).resolve().is_relative_to(path.resolve())):
+        raise WrongUsage(
+            f"The study names {python} as its interpreter. A program that came with it is not run."
+        )
     # A study's folder may come from someone else, so what it once consented to is not carried over.
     settings = _with_flags(replace(study.settings, sandbox=Settings().sandbox, network=False), flags)
     if study.settings.sandbox == "none" and "sandbox" not in flags:

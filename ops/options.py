@@ -69,6 +69,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "N",
         "help": "How many leaders to get right. Default: 5.",
     },
+    "include": {"multiple": True, "metavar": "NAME", "help": "Test only components that match. Repeatable."},
+    "exclude": {"multiple": True, "metavar": "NAME", "help": "Leave out components that match. Repeatable."},
     "sampler": {"type": str.lower, "metavar": "NAME", "help": "boundary (the default), ucb, or a plug-in."},
     "tolerance": {"type": amount, "help": "The largest negligible effect. Default: 1% of the baseline."},
     "timeout": {"type": duration, "help": "Limit on one run, such as 20m."},
@@ -120,6 +122,8 @@ def read_config(named: Path | None, repository: Path) -> dict[str, Any]:
 
 
 def _convert(path: Path, name: str, value: Any) -> Any:
+    if name == "ablation":
+        return path, value  # read once the source is there to check patches against
     if name not in OPTIONS:
         raise WrongUsage(f"{path} has an unknown setting '{name}'. The settings are: {', '.join(OPTIONS)}.")
     option = click.Option([f"--{name}"], **OPTIONS[name])

@@ -8,6 +8,7 @@ import msgspec
 from knockout.eventstore.folder import StudyFolder, write_atomically
 from knockout.eventstore.log import Log
 from knockout.eventstore.projections.study import Study
+from knockout.ops.kit import write_kit
 from knockout.ops.terminal import tell
 from knockout.schemas import events as e
 from knockout.schemas.envelope import FORMAT_VERSION, Event
@@ -35,6 +36,8 @@ def write_outputs(study: Study, folder: StudyFolder) -> None:
     write_atomically(
         folder.path / "result.json", msgspec.json.format(msgspec.json.encode(result_of(study))) + b"\n"
     )
+    if study.reproduced and study.status != "running":
+        write_kit(study, folder)
     # A resumed study's old report would still say that it had ended.
     if study.status != "running" or (folder.path / REPORT).exists():
         _write_report(folder)

@@ -22,6 +22,14 @@ class Paper(Struct, frozen=True):
     content: BlobId
 
 
+class OwnAblation(Struct, frozen=True):
+    """One of the user's own: flags to add to the command, or a diff."""
+
+    name: str
+    flags: tuple[str, ...] = ()
+    patch: BlobId | None = None
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     goal: Goal = "run"
     cmd: str | None = None
@@ -32,6 +40,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     budget: Budget = Budget()
     jobs: int = 1
     top: int = 5
+    include: tuple[str, ...] = ()  # patterns for components; none is all
+    exclude: tuple[str, ...] = ()
+    ablations: tuple[OwnAblation, ...] = ()
     sampler: str = "boundary"
     tolerance: float | None = None  # in the metric's units; None is 1% of the baseline
     timeout: float | None = None  # seconds a run; None follows the baseline

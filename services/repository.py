@@ -104,16 +104,41 @@ class Repository:
         # With git's own headers, `git apply` in a subfolder of a larger repository silently skips the patch.
         return _GIT_HEADER.sub(b"", diff)
 
-    def originals(self, revision: Revision) -> dict[str, bytes | None]:
-        """The files that a revision's own commit changed, as they were before it. None where it added one."""
+    def edits_of(self, diff: bytes, revision: Revision) -> Mapping[str, bytes | None]:
         with self._lock:
             self._unpack(revision)
-            listing = self._repo.git.diff_tree(
-                "-r", "-z", "--no-commit-id", revision.commit, stdout_as_string=False
-            )
+            self._repo.git.read_tree(revision.commit)
+            try:
+                self._piped(diff, "apply", "--cached", "--ignore-whitespace", "--recount", "-C1")
+            except git.GitCommandError as error:
+                raise ValueError(" ".join(error.stderr.split()[1:]).strip("'")) from error
+            changes = self._changes(revision.commit, self._repo.git.write_tree())
+        if not changes:
+            raise ValueError("it changes nothing")
+        return {path: self.read_object(new) if new else None for path, (_, new) in changes.items()}
+
+    def changed(self, old: Revision, new: Revision) -> list[str]:
+        with self._lock:
+            self._unpack(old)
+            self._unpack(new)
+            return list(self._changes(old.commit, new.commit))
+
+    def originals(self, revision: Revision) -> dict[str, bytes | None]:
+        """The files that a revision's own commit changed, as they were. None for one added or deleted."""
+        with self._lock:
+            self._unpack(revision)
+            changes = self._changes(revision.commit)
+        return {path: self.read_object(old) if old and new else None for path, (old, new) in changes.items()}
+
+    def _changes(self, *trees: str) -> dict[str, tuple[str | None, str | None]]:
+        """Each changed file's objects, before and after."""
+        listing = self._repo.git.diff_tree("-r", "-z", "--no-commit-id", *trees, stdout_as_string=False)
         fields = os.fsdecode(listing).split("\0")
-        changes = zip((meta.split() for meta in fields[:-1:2]), fields[1::2], strict=True)
-        return {path: self.read_object(meta[2]) if meta[4] == "M" else None for meta, path in changes}
+        rows = zip((meta.split() for meta in fields[:-1:2]), fields[1::2], strict=True)
+        return {
+            path: (None if how == "A" else old, None if how == "D" else new)
+            for (*_, old, new, how), path in rows
+        }
 
     def renew_worktree(self, revision: Revision, path: Path) -> None:
         """Put a fresh worktree in place of whatever is there."""

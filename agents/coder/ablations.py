@@ -41,7 +41,12 @@ def _write(hypothesis: Hypothesis, study: Study, workspace: Workspace) -> Patch:
         raise _Declined(f"there is no component {hypothesis.component}")
     if not re.fullmatch(r"\w[\w.+-]{0,200}", hypothesis.id) or hypothesis.id == BASELINE:
         raise _Declined("its id cannot name a patch's file")
-    edits = _edits(hypothesis, workspace.files(base), plugins.working("operators", study, bytes) | OPERATORS)
+    if hypothesis.operator == "own-patch":
+        edits = workspace.edits_of(workspace.load(hypothesis.sites[0].value), base)
+    else:
+        edits = _edits(
+            hypothesis, workspace.files(base), plugins.working("operators", study, bytes) | OPERATORS
+        )
     change = textwrap.shorten(hypothesis.change or hypothesis.operator, LONGEST_CHANGE, placeholder=" ...")
     revision = workspace.commit(base, edits, f"Knock out {component.name}: {change}")
     return Patch(

@@ -1,5 +1,6 @@
 """The planner: chooses the experiment, establishes its baseline, then finds its components."""
 
+from knockout.agents.planner.choices import ChoiceError, with_choices
 from knockout.agents.planner.components import find_components
 from knockout.agents.planner.recipe import plan_recipe
 from knockout.agents.planner.reproduction import reproduce
@@ -17,7 +18,11 @@ def decide(study: Study, workspace: Workspace) -> list[Body]:
         return [StudyEnded(status="finished")]
     if not study.graph.found:
         smoke = [run.result for run in study.runs.values() if run.request.purpose == "smoke"][-1]
-        return [
-            find_components(study, workspace, workspace.load(smoke.trace) if smoke and smoke.trace else b"[]")
-        ]
+        found = find_components(
+            study, workspace, workspace.load(smoke.trace) if smoke and smoke.trace else b"[]"
+        )
+        try:
+            return [with_choices(found, study, workspace)]
+        except ChoiceError as error:
+            return [StudyEnded(status="failed", reason=str(error))]
     return []

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, zip_longest
 
 import msgspec
+from msgspec.structs import replace
 
 from knockout.eventstore.codec import unwrap
 from knockout.eventstore.folder import StudyFolder
@@ -87,7 +88,8 @@ def _confirm(decision: list[Event], study: Study, workspace: RecordedRepository)
             raise differs(decision[-1], f"the {service} now goes on to say {type(now).__name__}")
         if (says := "nothing" if now is None else type(now).__name__) != event.type:
             raise differs(event, f"the {service} now says {says} there")
-        if difference := next(differences(then or event.body, now), None):
+        as_stored = replace(event, body=msgspec.Raw(msgspec.json.encode(now)))
+        if difference := next(differences(then or event.body, unwrap(as_stored) or now), None):
             raise differs(event, difference.words("in the log", "on replay"))
 
 

@@ -82,7 +82,7 @@ async def test_a_call_that_a_fork_would_change_runs_cold(bench, files, command):
 async def test_a_run_sees_nothing_of_the_one_before(bench):
     script = """
         import os, numpy
-        places = ["left", "/tmp/left", "/dev/shm/left", *(os.environ[v] + "/left" for v in ("HOME", "TMPDIR"))]
+        places = ["left", "/tmp/left", "/dev/shm/left", *(f"{os.getenv(v)}/left" for v in ("HOME", "TMPDIR"))]
         print(any(map(os.path.exists, places)), hasattr(numpy, "left"))
         numpy.left = [open(place, "w") for place in places]
     """

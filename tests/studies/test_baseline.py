@@ -1,4 +1,4 @@
-"""How a baseline comes to be trusted: seeds that differ, a seed that repeats, warm starts that change nothing."""
+"""A baseline to trust: seeds that differ, a seed that repeats, and warm starts that change nothing."""
 
 import pytest
 from support import knockout, project, study
@@ -45,7 +45,7 @@ def test_a_small_budget_still_measures_once(tmp_path):
 
 
 def test_an_ambiguous_metric_stops_with_the_choices_and_can_be_named_afterwards(tmp_path):
-    script = "import random; print('cnn test accuracy:', random.random()); print('mlp test accuracy:', random.random())"
+    script = "import random\nfor model in 'cnn', 'mlp': print(model, 'test accuracy:', random.random())"
     repo = project(tmp_path / "repo", {"train.py": script})
     ended = study("reproduce", repo, tmp_path / "out", "--cmd", "python train.py")
     runs = ended.result["runs"]

@@ -1,6 +1,6 @@
 """The operators, by the names that hypotheses give. Each turns a file's content into its ablated form."""
 
-from knockout.agents.coder.operators import arguments, configuration, expressions, steps
+from knockout.agents.coder.operators import arguments, configuration, expressions, flags, steps
 from knockout.agents.coder.operators.editing import Operator
 
 OPERATORS: dict[str, Operator] = {
@@ -16,5 +16,6 @@ OPERATORS: dict[str, Operator] = {
     "constant-rate": expressions.constant_rate,
     "remove-step": steps.remove_step,
     "override-argument": arguments.override_argument,
+    "add-arguments": flags.add_arguments,
     "set-configuration": configuration.set_configuration,
 }
