@@ -99,6 +99,18 @@ REPAIRABLE = {
         {"train.py": "import kit\nprint('result', kit.value)", "src/kit/__init__.py": "value = 7"},
         ["local-module"],
     ),
+    "own version": (
+        {
+            "train.py": "import kit\nprint('result', kit.__version__)",
+            "kit/__init__.py": "from importlib.metadata import version\n__version__ = version(__name__)",
+            "pyproject.toml": '[project]\nversion = "7.1"',
+        },
+        ["own-version"],
+    ),
+    "generated version file": (
+        {"train.py": "import kit\nprint('result 7')", "kit/__init__.py": "from ._version import __version__"},
+        ["own-version"],
+    ),
     "output folder": (
         {"train.py": f"open('out dir/a/b.txt', 'w').write('7')\n{reads('out dir/a/b.txt')}"},
         ["output-folder"],

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from knockout.agents.coder.repairs.case import Case, Fix
 from knockout.agents.coder.repairs.source import Source
 from knockout.agents.programs.errors import Error
-from knockout.agents.programs.shell import relative
+from knockout.agents.programs.shell import relative, text_of
 
 _CUSTOMARY = {
     "np": "import numpy as np",
@@ -63,6 +63,31 @@ def local_module(case: Case, error: Error) -> Iterator[Fix]:
         name = "the repository's top folder" if home == "." else home
         yield Fix(
             "environment", f"Put {name} on the import path, for {module}", recipe=case.preceded_by(step)
+        )
+
+
+def own_version(case: Case, error: Error) -> Iterator[Fix]:
+    """The package is run from its source, so nothing that installing it would have recorded exists."""
+    if not error.site or not error.site.path.endswith(("__init__.py", "version.py", "__about__.py")):
+        return
+    manifests = b"".join(case.files.get(name, b"") for name in ("pyproject.toml", "setup.cfg", "setup.py"))
+    stated = re.search(r"""(?m)^\s*version\s*=\s*["']?(\d[\w.]*)""", text_of(manifests))
+    version, line = repr(stated[1] if stated else "0"), error.site.line
+
+    def state(source: Source) -> None:
+        statement = source.statement_at(line)
+        if isinstance(statement, ast.Assign) and "version" in source.code(statement.targets[0]).lower():
+            source.replace(statement.value, version)
+        elif isinstance(statement, ast.ImportFrom) and (statement.module or "").endswith("version"):
+            source.replace(
+                statement, " = ".join([*(each.asname or each.name for each in statement.names), version])
+            )
+
+    if re.search(r"PackageNotFoundError|DistributionNotFound|named '\w+\._?version'", error.headline):
+        yield Fix(
+            "behaviour-kept",
+            "State the package's own version, as it is not installed",
+            case.patch(state, error.site.path),
         )
 
 

@@ -22,6 +22,7 @@ RULES: tuple[Rule, ...] = (
     paths.windows_script,
     paths.misplaced_script,
     imports.local_module,
+    imports.own_version,
     environment.undeclared_module,
     environment.older_library,
     drift.renamed,
