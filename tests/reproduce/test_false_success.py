@@ -57,6 +57,10 @@ def test_a_committed_result_read_back_after_training_failed_in_silence(tmp_path)
     assert_refused(reproduce(tmp_path, {**OLD, "train.py": train}, "--cmd", command), "results.json")
 
 
+def test_a_command_that_only_evaluates_what_was_committed(tmp_path):
+    assert_refused(reproduce(tmp_path, OLD, "--cmd", "python evaluate.py"), "this run did not write")
+
+
 def test_a_committed_checkpoint_does_not_stand_in_for_training(tmp_path):
     train = """
         import os

@@ -172,6 +172,7 @@ def test_a_review_removes_old_results_and_leaves_inputs(bench):
     outputs = ("ckpt/net_200.pt", "results.json")
     case = bench({"train.py": TRAIN, **dict.fromkeys(inputs + outputs, "x")})
     case.answer(case.finish("", None, read=inputs + outputs, written=("ckpt/net_0.pt",)), review)
+    case.answer(case.finish("", None, read=inputs + outputs, written=("ckpt/net_0.pt",)), review)
     assert set(case.files) == {"train.py", *inputs}
     assert case.answer(case.finish("", None, read=inputs), review) == []
 
@@ -182,6 +183,22 @@ def test_a_removed_file_that_training_starts_from_is_put_back(bench):
     case.answer(first, review)
     case.answer(case.finish(crash("FileNotFoundError: [Errno 2] No such file or directory: 'start.pt'")))
     assert "start.pt" in case.files and case.answer(first, review) == []
+
+
+def test_an_old_checkpoint_goes_even_where_an_input_was_put_back(bench):
+    case = bench({"train.py": TRAIN, "base/start.pt": "x", "out/best.pt": "x"})
+    first = case.finish("", None, read=("base/start.pt", "out/best.pt"))
+    case.answer(first, review)
+    case.answer(case.finish(crash("FileNotFoundError: [Errno 2] No such file or directory: 'base/start.pt'")))
+    case.answer(first, review)
+    assert set(case.files) == {"train.py", "base/start.pt"}
+
+
+def test_an_old_checkpoint_in_a_mounted_folder_goes_too(bench):
+    mounts = (Mount("data", "/a", "1"), Mount("checkpoints", "/b", "1"))
+    case = bench({"train.py": TRAIN}, recipe={"data": Data(mounts)})
+    case.answer(case.finish("", None, read=("checkpoints/best.pt", "data/x.pt")), review)
+    assert case.study.recipe.data == Data(mounts[:1], ("checkpoints",))
 
 
 def test_evaluation_is_pointed_at_what_this_run_trained(bench):

@@ -9,7 +9,7 @@ from knockout.agents.coder.repairs.downloads import OFFLINE
 from knockout.agents.coder.repairs.endings import blocked, failed
 from knockout.agents.coder.repairs.missing import missing_file, was_removed
 from knockout.agents.coder.repairs.rules import LAST_RESORTS, REVIEWS, RULES
-from knockout.agents.coder.repairs.stale import is_output, read_back
+from knockout.agents.coder.repairs.stale import is_output
 from knockout.agents.programs.errors import Error
 from knockout.agents.programs.signs import trains
 from knockout.agents.workspace import Workspace
@@ -59,12 +59,6 @@ def review(study: Study, workspace: Workspace, smoke: Run) -> list[Body]:
     fixes = ((rule.__name__, fix) for rule in REVIEWS for fix in rule(case))
     if fix := Attempt.latest(case).first_untried(fixes):
         return [fix]
-    if (stale := read_back(case)) and not any(trains(program) for _, program in case.steps):
-        reason = (
-            f"The command trains nothing: it reads {stale[0]}, which came with the repository. "
-            "Give a command that trains, then evaluates what it trained, with --cmd."
-        )
-        return [StudyEnded(status="failed", reason=reason)]
     if case.traced("endless") and not study.settings.timeout:
         reason = (
             "Training never ends by itself, and no way to bound it was found. "

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from knockout.agents.coder.repairs.case import Case
 from knockout.agents.programs.errors import Error
 from knockout.agents.programs.shell import join
+from knockout.schemas.recipe import Data, Mount
 
 CHECKPOINT = re.compile(
     r"\.(pth?|ckpt|safetensors|keras|model|joblib|pth\.tar)$"
@@ -59,4 +60,16 @@ def missing_file(case: Case, error: Error) -> Missing | None:
 
 
 def was_removed(case: Case, path: str) -> bool:
-    return path not in case.files and path in case.workspace.files(case.study.source.revision)
+    source = case.study.source
+    had = path in case.workspace.files(source.revision) or is_mounted(source.data, path)
+    return had and path not in case.files and not is_mounted(case.recipe.data, path)
+
+
+def is_mounted(data: Data, path: str) -> bool:
+    return any(f"{path}/".startswith(f"{mount.path}/") for mount in data.mounts)
+
+
+def holds_output(mount: Mount, output: str) -> bool:
+    """Whether it is that file, or a folder of results around it, so that runs lose no data with it."""
+    results = re.search(r"(?i)(checkpoint|ckpt|output|result|log|run|save|model)\w*$", mount.path)
+    return mount.path == output or bool(results and output.startswith(f"{mount.path}/"))

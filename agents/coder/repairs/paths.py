@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from knockout.agents.coder.repairs.case import Case, Fix
-from knockout.agents.coder.repairs.missing import CHECKPOINT, Missing, missing_file
+from knockout.agents.coder.repairs.missing import CHECKPOINT, Missing, holds_output, missing_file
 from knockout.agents.coder.repairs.source import Source
 from knockout.agents.programs.errors import Error
 from knockout.agents.programs.shell import folder_of, join, locate, parse, relative, splice, text_of
@@ -111,14 +111,9 @@ def mounted_output(case: Case, error: Error) -> Iterator[Fix]:
     missing = missing_file(case, error)
     if missing and re.search(r"Read-only file system|cannot be opened|errno = 30", error.text):
         data = case.recipe.data
-        kept = tuple(mount for mount in data.mounts if not _is_output(mount.path, missing.path))
+        kept = tuple(mount for mount in data.mounts if not holds_output(mount, missing.path))
         recipe = replace(case.recipe, data=replace(data, mounts=kept))
         yield Fix("behaviour-kept", f"Let the run write its own {missing.path}", recipe=recipe)
-
-
-def _is_output(mount: str, written: str) -> bool:
-    results = re.search(r"(?i)(checkpoint|ckpt|output|result|log|run|save|model)\w*$", mount)
-    return mount == written or bool(results and written.startswith(f"{mount}/"))
 
 
 def _folders_above(path: str) -> Iterator[str]:

@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from msgspec.structs import replace
 
 from knockout.agents.coder.repairs.case import Case, Fix
-from knockout.agents.coder.repairs.missing import CHECKPOINT
+from knockout.agents.coder.repairs.missing import CHECKPOINT, holds_output, is_mounted
 from knockout.agents.programs.shell import folder_of, relative
 from knockout.agents.programs.signs import trains
 
@@ -39,25 +40,19 @@ def borrowed_checkpoint(case: Case) -> Iterator[Fix]:
 
 
 def stale_outputs(case: Case) -> Iterator[Fix]:
-    stale = read_back(case)
-    data = case.recipe.data
-    recipe = replace(
-        case.recipe,
-        data=replace(
-            data,
-            mounts=tuple(mount for mount in data.mounts if mount.path not in stale),
-            empty_folders=tuple(sorted({*data.empty_folders, *map(folder_of, stale)} - {"."})),
-        ),
-    )
-    if stale:
-        reason = (
-            f"Remove the committed {', '.join(stale[:3])}{', ...' * (len(stale) > 3)}, "
-            "so that only this run's results are read"
-        )
+    """One kind of file at a time, so that one which proves to be an input can be put back alone."""
+    for _, group in groupby(sorted(_read_back(case), key=_kind), _kind):
+        stale = list(group)
+        data = case.recipe.data
+        mounts = tuple(each for each in data.mounts if not any(holds_output(each, path) for path in stale))
+        folders = tuple(sorted({*data.empty_folders, folder_of(stale[0])} - {"."}))
+        recipe = replace(case.recipe, data=replace(data, mounts=mounts, empty_folders=folders))
+        others = f" and {len(stale) - 1} like it" * (len(stale) > 1)
+        reason = f"Remove the committed {stale[0]}{others}, so that only this run's results are read"
         yield Fix("behaviour-kept", reason, {path: None for path in stale if path in case.files}, recipe)
 
 
-def read_back(case: Case) -> list[str]:
+def _read_back(case: Case) -> list[str]:
     """Committed files that the run read, of a kind that it makes itself."""
     written = set(map(_pattern, case.result.written))
     saves = any(_SAVES.search(program.code) for _, program in case.steps)
@@ -72,13 +67,17 @@ def read_back(case: Case) -> list[str]:
 
 
 def _committed_reads(case: Case) -> list[str]:
-    return [path for path in case.result.read if path in case.paths]
+    return [path for path in case.result.read if path in case.files or is_mounted(case.recipe.data, path)]
 
 
 def is_output(path: str) -> bool:
     """Whether it is named like a checkpoint or a result, and not like data or settings."""
     named_as_input = _INPUT.search(path) and not re.search(r"(?i)checkpoint|ckpt|model|weight|best", path)
     return bool(CHECKPOINT.search(path) or _RESULT.search(path)) and not named_as_input
+
+
+def _kind(path: str) -> tuple[str, str]:
+    return folder_of(path), posixpath.splitext(path)[1]
 
 
 def _pattern(path: str) -> str:
