@@ -227,6 +227,17 @@ def test_a_download_that_fails_in_silence_does_not_leave_made_up_data(bench):
     assert "result 7" in case.settle().output
 
 
+def test_a_checkpoint_that_a_library_loads_is_read_whole(bench, torch_python):
+    program = """
+        import argparse
+        from torch.serialization import load, save
+        save(argparse.Namespace(value=7), "last.ckpt")
+        print("result", load("last.ckpt").value)
+    """
+    done = bench({"train.py": program}, python=torch_python).settle()
+    assert done.rules == ["library-checkpoint"] and "result 7" in done.output
+
+
 def test_every_use_of_cuda_is_repaired_at_once_and_only_in_this_experiment(bench, torch_python):
     files = {
         "train.py": """

@@ -203,6 +203,14 @@ def changed_default(case: Case, error: Error) -> Iterator[Fix]:
             )
 
 
+def library_checkpoint(case: Case, error: Error) -> Iterator[Fix]:
+    """The call to torch.load is inside a library, such as Lightning, where no keyword can be added."""
+    if "Weights only load failed" in error.message and error.frames:
+        setting = 'import os; os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"'
+        edits = case.patch(lambda source: source.require(setting), error.frames[0].path)
+        yield Fix("behaviour-kept", "Let libraries load whole checkpoints, as old PyTorch did", edits)
+
+
 def removed_keyword(case: Case, error: Error) -> Iterator[Fix]:
     found = re.search(r"unexpected keyword argument '(\w+)'", error.message)
     if not found or not error.site:

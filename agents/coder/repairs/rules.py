@@ -27,6 +27,7 @@ RULES: tuple[Rule, ...] = (
     environment.older_library,
     drift.renamed,
     drift.changed_default,
+    drift.library_checkpoint,
     drift.removed_keyword,
     drift.abstract_collections,
     drift.frame_append,
