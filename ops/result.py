@@ -36,11 +36,11 @@ def write_outputs(study: Study, folder: StudyFolder) -> None:
     write_atomically(
         folder.path / "result.json", msgspec.json.format(msgspec.json.encode(result_of(study))) + b"\n"
     )
-    if study.reproduced and study.status != "running":
-        write_kit(study, folder)
     # A resumed study's old report would still say that it had ended.
     if study.status != "running" or (folder.path / REPORT).exists():
         _write_report(folder)
+    if study.reproduced and study.status != "running":
+        write_kit(study, folder)
 
 
 def _write_report(folder: StudyFolder) -> None:

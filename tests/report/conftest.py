@@ -45,11 +45,11 @@ EFFECTS = [-40.0, -9.0, -4.2, 2.6, -2.1, -1.0]
 class MadeStudy:
     """`word` ends every piece of text that a repository or a run could have chosen."""
 
-    def __init__(self, path, word="", goal="run"):
+    def __init__(self, path, word="", goal="run", revision=REVISION):
         self.folder, self.word, self.events = StudyFolder(path), word, []
         self.random = random.Random(0)
-        self.recipe = Recipe(revision=REVISION, command=f"python train.py{word}")
-        source = Source(name=f"fusion-net{word}", revision=REVISION)
+        self.recipe = Recipe(revision=revision, command=f"python train.py{word}")
+        source = Source(name=f"fusion-net{word}", revision=revision)
         self.say("user", e.StudyRequested(settings=Settings(goal=goal), source=source, format_version=1))
 
     def say(self, service, body):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from support import project, study
 
 from knockout.eventstore.bus.embedded import EmbeddedBus
+from knockout.eventstore.folder import MemoryBlobs
 from knockout.eventstore.projections.study import Study
 from knockout.ops import summary
 from knockout.ops.report import formats
@@ -20,6 +22,8 @@ from knockout.ops.result import keep_outputs_current, write_outputs
 from knockout.ops.terminal import result_console
 from knockout.schemas import events as e
 from knockout.services.recorder import Recorder
+from knockout.services.repository import Repository
+from knockout.services.snapshot import take_snapshot
 
 STATES = {
     "just begun": ("run", lambda s: s, "No baseline has been measured yet."),
@@ -31,6 +35,18 @@ STATES = {
     "running": ("run", lambda s: s.reproduced().patched().ranked(), "The findings are provisional."),
     "finished": ("run", lambda s: s.whole(), "it falls by 40.00"),
 }
+
+
+@pytest.fixture
+def with_source(made, tmp_path):
+    """A study whose folder holds its revision, as writing all its outputs needs."""
+    blobs = MemoryBlobs()
+    with closing(Repository(tmp_path / "git", blobs)) as repository:
+        source = take_snapshot(project(tmp_path / "repo", {"train.py": "pass"}), [], repository)
+    begun = made(revision=source.revision)
+    for content in blobs.values():
+        begun.folder.store(content)
+    return begun
 
 
 def command(*arguments):
@@ -112,8 +128,8 @@ def test_the_command_names_what_is_wrong(made, tmp_path):
         assert (done.exit_code, words in done.stderr) == (status, True)
 
 
-async def test_a_live_study_is_read_and_its_report_follows_its_status(made):
-    live = made().reproduced().patched().ranked()
+async def test_a_live_study_is_read_and_its_report_follows_its_status(with_source):
+    live = with_source.reproduced().patched().ranked()
     folder, page = live.folder, live.saved() / "report.html"
     opener = f"import duckdb; duckdb.connect({str(folder.log)!r})"
     async with Recorder.open(folder, EmbeddedBus(), lambda *seen: keep_outputs_current(*seen, folder)) as log:
@@ -125,8 +141,8 @@ async def test_a_live_study_is_read_and_its_report_follows_its_status(made):
         assert b"lock" in subprocess.run([sys.executable, "-c", opener], capture_output=True).stderr
 
 
-def test_a_fault_in_the_report_loses_nothing_else(made, monkeypatch, capsys):
-    whole = made().whole()
+def test_a_fault_in_the_report_loses_nothing_else(with_source, monkeypatch, capsys):
+    whole = with_source.whole()
     (whole.saved() / "report.html").write_text("stale")
     monkeypatch.setitem(formats.FORMATS, "html", lambda record: 1 / 0)
     write_outputs(Study.fold(whole.events), whole.folder)
