@@ -1,12 +1,15 @@
 """Bodies into envelopes and out again, and the ids that make redelivery harmless."""
 
 import hashlib
+from collections.abc import Hashable
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from knockout.schemas.envelope import Event
-from knockout.schemas.events import Body
+from knockout.schemas.events import Body, RunFinished, RunRequested
 
 _DECODERS = {kind.__name__: msgspec.json.Decoder(kind) for kind in Body.__subclasses__()}
 
@@ -43,4 +46,15 @@ def wrap(
 def unwrap(event: Event) -> Body | None:
     """The event's body, or None for a type that this release does not define."""
     decoder = _DECODERS.get(event.type)
-    return decoder.decode(event.body) if decoder else None
+    body: Body | None = decoder.decode(event.body) if decoder else None
+    # Runs repeat these, and a long study would hold a copy for each.
+    if type(body) is RunRequested:
+        force_setattr(body, "recipe", _shared(body.recipe))
+    elif type(body) is RunFinished:
+        force_setattr(body, "loaded", _shared(body.loaded))
+    return body
+
+
+@lru_cache(maxsize=4096)
+def _shared(value: Hashable) -> Hashable:
+    return value

@@ -1,6 +1,7 @@
 """The DuckDB log: one table, in which each event's hash covers the hash before it."""
 
 import hashlib
+import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC
 from pathlib import Path
@@ -27,9 +28,14 @@ _COLUMNS = {
     "hash": "VARCHAR",
 }
 _CREATE = f"CREATE TABLE IF NOT EXISTS events ({', '.join(f'{n} {t}' for n, t in _COLUMNS.items())})"
-# One JSON parameter is the quickest way to hand DuckDB many rows without pyarrow.
-_SHAPE = msgspec.json.encode([{**_COLUMNS, "body": "VARCHAR"}]).decode()
-_INSERT = f"INSERT INTO events SELECT unnest(from_json(?, '{_SHAPE}'), recursive := true)"
+# Without pyarrow, one delimited text is the quickest way to hand DuckDB many rows.
+# The marks are random and never stored, so no event can hold one.
+_ROW, _CELL, _NULL = (f"{mark}{secrets.token_hex(6)}" for mark in "\x1e\x1f\x1d")
+_CELLS = ", ".join(f"nullif(cells[{number}], '{_NULL}')" for number in range(1, len(_COLUMNS) + 1))
+_INSERT = f"""
+    INSERT INTO events SELECT {_CELLS}
+    FROM (SELECT string_split(unnest(string_split(?, '{_ROW}')), '{_CELL}') AS cells)
+"""
 # One JSON text a row is the quickest way back. The body goes in untouched: the hash covers its bytes.
 _ENVELOPE = ", ".join(f"'{name}', {name}" for name in _COLUMNS if name not in ("time", "body"))
 _PAGE = f"""
@@ -38,7 +44,7 @@ _PAGE = f"""
         || substr(json_object({_ENVELOPE}), 2)
     ) FROM events WHERE seq > {{after:d}} AND seq <= {{last:d}} ORDER BY seq
 """
-_PAGE_END = "SELECT max(seq) FROM (SELECT seq FROM events WHERE seq > {after:d} ORDER BY seq LIMIT 32768)"
+_PAGE_END = "SELECT max(seq) FROM (SELECT seq FROM events WHERE seq > {after:d} ORDER BY seq LIMIT 24576)"
 _UNNUMBERED = "SELECT 1 FROM events WHERE seq IS NULL OR seq < 1 LIMIT 1"
 # The file may come from a stranger, and its `events` may be a view that reads other files.
 CONFINED: dict[str, Any] = {"enable_external_access": False, "autoinstall_known_extensions": False}
@@ -87,8 +93,8 @@ class Log:
 
     def append(self, events: Sequence[Event]) -> None:
         """Commit sealed events, all or none."""
-        rows = [msgspec.structs.asdict(event) | {"body": str(event.body, "utf-8")} for event in events]
-        self._db.execute(_INSERT, [msgspec.json.encode(rows).decode()])
+        if events:
+            self._db.execute(_INSERT, [_ROW.join(map(_row, events))])
 
     def read(self) -> Iterator[Event]:
         after = 0
@@ -109,6 +115,13 @@ class Log:
 
     def close(self) -> None:
         self._db.close()
+
+
+def _row(event: Event) -> str:
+    cause, as_of = (_NULL if each is None else str(each) for each in (event.cause, event.as_of))
+    identity = (str(event.seq), event.id, event.study, event.type, str(event.version), event.service)
+    time, body = event.time.isoformat(), str(event.body, "utf-8")
+    return _CELL.join((*identity, time, cause, as_of, event.traceparent, body, event.hash))
 
 
 def _event(seq: int, row: bytes | None) -> Event:
