@@ -78,7 +78,11 @@ def repairs_tried(study: Study) -> list[Repair]:
 
 
 def run_of(body: e.Body | None) -> str | None:
-    return body.run if isinstance(body, e.RunRequested | e.RunStarted | e.RunFinished) else None
+    return (
+        body.run
+        if isinstance(body, e.RunRequested | e.RunStarted | e.RunFinished | e.WarmStartChecked)
+        else None
+    )
 
 
 def concerns(event: Event, thing: Thing, study: Study) -> bool:
@@ -96,6 +100,8 @@ def concerns(event: Event, thing: Thing, study: Study) -> bool:
     match body:
         case e.ComponentsFound():
             return any(each.id == thing.key for each in body.components)
+        case e.HypothesesProposed():
+            return any(each.component == thing.key for each in body.hypotheses)
         case e.PatchesWritten():
             return any(each.component == thing.key for each in body.patches)
         case e.ConfirmationPlanned():

@@ -15,7 +15,7 @@ from knockout.eventstore.projections.bandit import Bandit
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.envelope import Event
 from knockout.schemas.events import RunRequested, RunStarted
-from knockout.schemas.runs import Failure
+from knockout.schemas.runs import Failure, Shortcuts
 from knockout.services.executor import machine
 from knockout.services.executor.data import DataStore
 from knockout.services.executor.limits import Limits
@@ -63,7 +63,7 @@ async def run_again(
             slot = Slot(scratch / str(number), sandbox, threads.get(request.run, 1), gpu)
             try:
                 limits = Limits(request.timeout, machine.memory())
-                result = await runner.run(replace(request, preload=None), slot, limits)
+                result = await runner.run(replace(request, preload=None, shortcuts=Shortcuts()), slot, limits)
             finally:
                 await slot.stop()
             again = Bandit(metric=study.bandit.metric)
