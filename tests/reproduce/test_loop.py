@@ -201,6 +201,14 @@ def test_an_old_checkpoint_in_a_mounted_folder_goes_too(bench):
     assert case.study.recipe.data == Data(mounts[:1], ("checkpoints",))
 
 
+def test_a_review_s_repair_stays_though_an_excused_error_comes_again(bench):
+    case = bench({"train.py": TRAIN, "out/best.pt": "x"})
+    for rules in ([], ["stale-outputs"]):
+        run = case.finish(crash("IndexError: too few epochs"), trace={"cut": True}, read=("out/best.pt",))
+        assert (case.answer(run), case.rules) == ([e.SmokeFailureExcused(run=run.request.run)], rules)
+        case.answer(run, review)
+
+
 def test_evaluation_is_pointed_at_what_this_run_trained(bench):
     files = {"train.py": TRAIN, "evaluate.py": "print(1)", "pretrained/net.pt": "x"}
     case = bench(files, "python train.py && python evaluate.py --weights pretrained/net.pt")

@@ -44,10 +44,15 @@ class Attempt:
         return Attempt(Case(study, self.case.workspace, runs[0]), earlier) if runs else None
 
     @property
+    def was_excused(self) -> bool:
+        """Then the repair that followed came from a review, and was not aimed at this error."""
+        return self.case.run.request.run in self.case.study.excused
+
+    @property
     def helped(self) -> bool:
         """The run got past its parent's error, and its environment could be built."""
         parent, error = self.parent, self.case.error
-        if not parent or not parent.case.error or not error:
+        if not parent or not parent.case.error or not error or parent.was_excused:
             return True
         if self.case.failure_kind == "environment":
             return "://" in error.message  # the right package, at an address that cannot be reached
