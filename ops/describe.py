@@ -25,6 +25,8 @@ def describe(body: e.Body | None, study: Study) -> str:
             return f"Experiment: {body.recipe.command}{where} ({body.reason})"
         case e.RecipeRevised():
             return body.reason
+        case e.Repaired(undone=undone) if undone:
+            return f"Rolled back, as it did not help: {undone.reason}"
         case e.Repaired():
             return f"Repair: {body.repairs[-1].reason}" if body.repairs else "Repairs rolled back."
         case e.SmokeFailureExcused():

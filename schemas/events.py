@@ -122,6 +122,7 @@ class Repaired(Body, frozen=True, kw_only=True):
     recipe: Recipe
     repairs: tuple[Repair, ...]
     diff: BlobId | None = None  # from the user's source to the recipe's revision
+    undone: Repair | None = None  # where this only goes back to the recipe before that repair
 
 
 class SmokeFailureExcused(Body, frozen=True, kw_only=True):

@@ -291,6 +291,7 @@ def test_a_fix_that_leaves_the_error_is_rolled_back(bench):
     files = {"train.py": "import numpy as np\ngetattr(np, 'float')\nnp.int"}
     done = bench(files).settle()
     assert [len(each.repairs) for each in done.study.repaired] == [1, 0]
+    assert done.study.repaired[-1].undone.rule == "renamed"
     assert done.study.status == "failed"
     assert done.files["train.py"] == files["train.py"].encode()
 

@@ -81,7 +81,8 @@ class Attempt:
         return None
 
     def restored(self) -> Repaired:
-        return self._event(self.case.recipe, self.repairs)
+        undone = self.case.study.repaired[-1].repairs[-1]
+        return replace(self._event(self.case.recipe, self.repairs), undone=undone)
 
     def _event(self, recipe: Recipe, repairs: tuple[Repair, ...]) -> Repaired:
         study, workspace = self.case.study, self.case.workspace
