@@ -6,7 +6,7 @@ from knockout.eventstore.codec import derive_id
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.events import RunFinished, RunRequested
 from knockout.schemas.recipe import BlobId
-from knockout.schemas.runs import BASELINE, Purpose, Shortcuts
+from knockout.schemas.runs import BASELINE, SMOKES, Purpose, Shortcuts
 
 FIRST_RUN_TIMEOUT = 24 * 3600.0
 
@@ -43,7 +43,7 @@ def request_run(
 
 def _shortcuts(study: Study, purpose: Purpose, patch: str) -> Shortcuts:
     cache = study.settings.cache and purpose not in ("repeat", "prepare")
-    if not study.reproduced or purpose == "smoke":
+    if not study.reproduced or purpose in SMOKES:
         return Shortcuts(cache=cache)
     baselines, repeats = _baselines(study), bool(study.reproduced.repeats)
     return Shortcuts(

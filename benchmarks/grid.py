@@ -41,7 +41,7 @@ def run_grid(study: Study, folder: StudyFolder, seeds: range) -> Grid:
     recipe = study.recipe
     python = provide(recipe.environment, open_sandbox(study.settings.sandbox)).executable
     revisions = {BASELINE: recipe.revision} | {
-        each.id: each.revision for each in study.graph.patches.values()
+        each.id: each.revision for each in study.graph.ablations.values()
     }
     with tempfile.TemporaryDirectory() as name, closing(Repository(Path(name, "git"), folder)) as repository:
         scratch = Path(name)

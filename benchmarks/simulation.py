@@ -160,9 +160,9 @@ def busy_share(study: Study, run: Runner, source: random.Random) -> float:
 
 
 def simulate(world: World, settings: Settings) -> tuple[tuple[Finding, ...], int]:
-    """The findings, and the runs of every kind that they took."""
+    """The findings, and the full runs that they took. Smoke tests are left out: they last a few steps."""
     study = begin(world, settings)
-    return finish(study, world.run), len(study.runs)
+    return finish(study, world.run), sum(run.request.purpose != "smoke" for run in study.runs.values())
 
 
 def skewed_effects(source: random.Random, patches: int) -> list[float]:

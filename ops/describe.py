@@ -3,6 +3,7 @@
 from knockout.eventstore.projections.study import Study
 from knockout.ops.terminal import clock
 from knockout.schemas import events as e
+from knockout.schemas.runs import SMOKES
 
 _STARTS = {"cold": "cold", "imports": "warm", "prefix": "warm, with its data loaded"}
 
@@ -81,6 +82,6 @@ def _outcome(result: e.RunFinished, study: Study) -> str:
     if result.failure:
         return f"failed: {result.failure.message}"
     for reading in result.readings:
-        if reading.name == study.bandit.metric and study.runs[result.run].request.purpose != "smoke":
+        if reading.name == study.bandit.metric and study.runs[result.run].request.purpose not in SMOKES:
             return f"{reading.name} " + ("diverged" if reading.value is None else f"{reading.value:.6g}")
     return "done"

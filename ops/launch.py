@@ -94,6 +94,8 @@ def _with_flags(settings: Settings, flags: dict[str, Any]) -> Settings:
         changes["budget"] = Budget(**flags["budget"])
     if "no-cache" in flags:
         changes["cache"] = not flags["no-cache"]
+    if "no-follow-ups" in flags:
+        changes["follow_ups"] = not flags["no-follow-ups"]
     if "direction" in flags:
         changes["higher_is_better"] = flags["direction"] == "higher"
     if "python" in flags:

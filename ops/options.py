@@ -83,6 +83,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "default": None,
         "help": "Make every run, even one that an earlier study made.",
     },
+    "no-follow-ups": {"is_flag": True, "default": None, "help": "Stop after the main ranking."},
     "nats": {"metavar": "URL", "help": "Join this NATS server. 'none' uses the in-process bus."},
     "remote": {"is_flag": True, "default": None, "help": "Only record: `knockout serve` runs the services."},
 }

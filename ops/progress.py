@@ -34,6 +34,8 @@ _PHASES = {
     "screen": "Trying each patch",
     "explore": "Settling close calls",
     "confirm": "Confirming the leaders",
+    "follow-up-smoke": "Following up",
+    "follow-up": "Following up",
 }
 _LEADERS_SHOWN = 10
 

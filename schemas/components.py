@@ -6,6 +6,15 @@ from msgspec import Struct
 
 from knockout.schemas.recipe import BlobId, Revision
 
+Role = Literal[
+    "main",  # it is ranked; the others are follow-ups
+    "operator",  # another way to remove the component
+    "dose",  # its strength, scaled
+    "inner",  # one layer inside it
+    "pair",
+    "slim",
+]
+
 
 class Site(Struct, frozen=True, order=True):
     """A span of source. Lines count from 1, columns from 0."""
@@ -47,6 +56,11 @@ class Hypothesis(Struct, frozen=True, kw_only=True):
     sites: tuple[Target, ...]
     change: str = ""  # a few words for a table
     prior: float  # 0 to 1; orders the runs and never enters the evidence
+    role: Role = "main"
+    gradient_free: bool = False  # a loss term that the trace shows to pass no gradient
+    factor: float = 1.0  # of a dose
+    parts: tuple[str, ...] = ()  # hypotheses that it applies together, in place of sites of its own
+    seeds: tuple[int, ...] = ()  # that a follow-up runs on
 
 
 class Patch(Struct, frozen=True, kw_only=True):
@@ -57,3 +71,4 @@ class Patch(Struct, frozen=True, kw_only=True):
     prior: float
     revision: Revision
     diff: BlobId
+    role: Role = "main"

@@ -58,7 +58,7 @@ class RunRequested(Body, frozen=True, kw_only=True):
     memory: int | None
     shortcuts: Shortcuts = Shortcuts()
     scores: dict[str, float] = {}  # every candidate's, where the sampler chose among them
-    informed_by: int = 0  # the sampler used the results of this many trials, counted from the first
+    informed_by: int = 0  # the sampler used the results of this many runs, from the baseline's first
 
 
 class HypothesesProposed(Body, frozen=True, kw_only=True):
@@ -111,6 +111,7 @@ class ComponentsFound(Body, frozen=True, kw_only=True):
     components: tuple[Component, ...]
     edges: tuple[Edge, ...]
     hypotheses: tuple[Hypothesis, ...]
+    spares: tuple[Hypothesis, ...] = ()  # for the reflector to propose, where the results call for them
 
 
 # Coder
@@ -160,6 +161,7 @@ class ConfirmationPlanned(Body, frozen=True, kw_only=True):
 
 class SamplingStopped(Body, frozen=True, kw_only=True):
     reason: str
+    patches: int | None = None  # that it knew of; any written meanwhile are still to run
 
 
 # Executor
@@ -197,6 +199,8 @@ class RunFinished(Body, frozen=True, kw_only=True):
     cached: bool = False  # an earlier study made this run
     diverged: bool = False  # its parameters became NaN
     fingerprint: str | None = None  # of the trained parameters, where the probe saw them
+    parameters: int | None = None  # how many of them got a gradient
+    blind: bool = False  # from a smoke run: no data reached a weight on the way to the loss
     loaded: tuple[str, ...] = ()  # the worktree's source files that ran
     written: tuple[str, ...] = ()  # the worktree's files that it made or changed
     read: tuple[str, ...] = ()  # from a smoke run: the worktree's other files that it opened to read

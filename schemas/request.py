@@ -50,6 +50,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     sandbox: str = "bubblewrap"
     network: bool = False
     cache: bool = True
+    follow_ups: bool = True
     seed: int = 0  # of the agents' own random choices
 
 

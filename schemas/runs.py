@@ -15,7 +15,11 @@ Purpose = Literal[
     "screen",
     "explore",
     "confirm",
+    "follow-up-smoke",  # these two come after the main ranking, and never enter it
+    "follow-up",
 ]
+SMOKES: tuple[Purpose, ...] = ("smoke", "follow-up-smoke")
+FOLLOW_UPS: tuple[Purpose, ...] = ("follow-up-smoke", "follow-up")
 
 Start = Literal[
     "cold",  # a fresh process

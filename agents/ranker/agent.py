@@ -22,10 +22,9 @@ def decide(study: Study, workspace: Workspace) -> list[Body]:
     if not study.reproduced or not study.graph.written:
         return []
     final = study.bandit.stopped is not None
-    if not (final or _has_news(study)) or (final and study.ranking and study.ranking.final):
+    if not (final or _has_news(study)):
         return []
-    trials = list(study.bandit.trials.values())
-    evidence = Evidence(study, trials, study.bandit.confirmations, len(trials))
+    evidence = Evidence.of(study)
     values = dict(sorted(evidence.baseline.values.items()))
     sd = stdev(values.values()) if len(values) > 1 else None
     ranking = Ranked(
@@ -47,7 +46,7 @@ def _has_news(study: Study) -> bool:
 
 def _findings(study: Study, evidence: Evidence) -> tuple[Finding, ...]:
     by_component: dict[str, list[Finding]] = {}
-    for patch in study.graph.patches.values():
+    for patch in study.graph.ablations.values():
         by_component.setdefault(patch.component, []).append(_of_patch(study, evidence, patch))
     findings = [_merged(each) for each in by_component.values()]
     findings += [
@@ -63,7 +62,7 @@ def _of_patch(study: Study, evidence: Evidence, patch: Patch) -> Finding:
     effect = interval = None
     if arm.state == "inert":
         effect, interval = 0.0, (0.0, 0.0)
-    elif (row := evidence.rows.get(patch.id)) is not None:
+    elif (row := evidence.rows.get(arm.twin or patch.id)) is not None:
         effect, margin = float(evidence.effects.effect[row]), float(evidence.effects.margin[row])
         interval = (effect - margin, effect + margin) if evidence.effects.freedom[row] else None
     path = f"patches/{patch.id}.patch"

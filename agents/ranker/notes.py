@@ -2,8 +2,9 @@
 
 from math import ceil
 
-from knockout.agents.statistics.arms import SEEDS_TO_COLLAPSE, Arm, patched_file
+from knockout.agents.statistics.arms import SEEDS_TO_COLLAPSE, Arm
 from knockout.agents.statistics.evidence import Evidence
+from knockout.agents.statistics.smoke import patched_file
 from knockout.eventstore.projections.bandit import Trial
 from knockout.eventstore.projections.study import Study
 
@@ -14,12 +15,21 @@ TOO_MANY_RUNS = 1000
 def note(study: Study, evidence: Evidence, patch: str) -> str:
     arm = evidence.arms[patch]
     match arm.state:
-        case "untried":
+        case "untested" | "testing" | "untried":
             return f"Not run yet. About {1 + RUNS_TO_CONFIRM} more runs would decide a large effect."
+        case "duplicate" if arm.twin:
+            twin = study.graph.components[study.graph.patches[arm.twin].component].name
+            return f"Removing it trains the very same model as removing {twin}, whose figures these are."
+        case "inert" if not arm.trials:
+            return "It passes no gradient, and the smoke test gave the baseline's parameters without it."
         case "inert":
             return "The patched code ran, and gave the same outputs as the baseline on the same seed."
         case "not-loaded":
             return f"The run never loaded the patched {patched_file(study, patch)}, so it is no evidence."
+        case "breaks" if arm.cut:
+            return "It collapsed to a constant predictor: the patch cut the only path from input to output."
+        case "breaks" if not arm.trials and arm.smoke and arm.smoke.failure:
+            return f"Rejected at the smoke test ({arm.smoke.failure.kind}): {arm.smoke.failure.message}"
         case "breaks" if arm.values:
             return f"{_losses(study, arm)} Only {len(arm.values)} of {arm.finished} seeds gave a result."
         case "breaks":

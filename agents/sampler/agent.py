@@ -1,9 +1,10 @@
 """The sampler: which patch and seed to run next, and when to stop."""
 
 from knockout.agents import plugins
-from knockout.agents.sampler import budget
+from knockout.agents.sampler.follow_ups import follow_up_runs
 from knockout.agents.sampler.policies import POLICIES, Policy
 from knockout.agents.sampler.schedule import Schedule
+from knockout.agents.statistics import budget
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.events import Body, CostEstimated, QuestionAsked, SamplingStopped, StudyEnded
@@ -27,7 +28,7 @@ def decide(study: Study, workspace: Workspace) -> list[Body]:
 
 def _proceed(study: Study, estimate: CostEstimated) -> list[Body]:
     if study.settings.goal == "plan":
-        return [SamplingStopped(reason="only a plan was asked for")]
+        return [_stop(study, "only a plan was asked for")]
     if estimate.seconds > HOUR:
         cost = f"up to {estimate.seconds / HOUR:.1f} hours ({estimate.runs} runs in all)"
         if COST not in study.questions:
@@ -39,7 +40,18 @@ def _proceed(study: Study, estimate: CostEstimated) -> list[Body]:
         if study.answers[COST] == "no":
             reason = f"The study may take {cost}. To spend less, run `knockout resume` with `--budget 30m`."
             return [StudyEnded(status="interrupted", reason=reason)]
-    return Schedule(study, _policy(study)).extend()
+    schedule = Schedule(study, _policy(study))
+    ending = study.bandit.settled or schedule.extend()
+    if ending is None:
+        return schedule.said
+    requests = follow_up_runs(study)
+    if requests or not all(trial.result for trial in study.bandit.follow_ups.values()):
+        return [*requests]
+    return [_stop(study, ending)]
+
+
+def _stop(study: Study, reason: str) -> SamplingStopped:
+    return SamplingStopped(reason=reason, patches=len(study.graph.patches))
 
 
 def _policy(study: Study) -> Policy:

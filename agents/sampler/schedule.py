@@ -1,4 +1,4 @@
-"""The order of a study's runs: screen every patch, explore, confirm the leaders, and explore again.
+"""The order of a study's runs: smoke-test and screen every patch, explore, confirm, and explore again.
 
 Each request follows from the results of a fixed prefix of the earlier requests. Later ones count as in
 flight even when they are done, so the order in which results arrive changes nothing.
@@ -10,14 +10,14 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from knockout.agents.requests import request_run
-from knockout.agents.sampler import budget
 from knockout.agents.sampler.outlook import FEWEST_SEEDS, USUAL_SEEDS, Outlook
 from knockout.agents.sampler.policies import Policy
+from knockout.agents.statistics import budget
 from knockout.agents.statistics.confirmation import allowance
 from knockout.agents.statistics.evidence import Evidence
 from knockout.eventstore.projections.bandit import Trial
 from knockout.eventstore.projections.study import Study
-from knockout.schemas.events import Body, ConfirmationPlanned, SamplingStopped
+from knockout.schemas.events import Body, ConfirmationPlanned
 from knockout.schemas.runs import BASELINE, Purpose
 
 SMALLEST_CONFIRMATION = 2 * FEWEST_SEEDS  # one patch and the baseline
@@ -26,13 +26,13 @@ SMALLEST_CONFIRMATION = 2 * FEWEST_SEEDS  # one patch and the baseline
 class Schedule:
     def __init__(self, study: Study, policy: Policy) -> None:
         self.study, self.policy = study, policy
-        self.trials = list(study.bandit.trials.values())
+        self.trials = list(study.bandit.timeline.values())
         self.plans = list(study.bandit.confirmations)
         self.said: list[Body] = []
         self.known = 0
 
-    def extend(self) -> list[Body]:
-        """Everything that the results so far allow."""
+    def extend(self) -> str | None:
+        """Adds to `said` all that the results so far allow. Where the study is over, gives the reason."""
         assert self.study.reproduced is not None
         finished = next((i for i, trial in enumerate(self.trials) if not trial.result), len(self.trials))
         # Twice the workers, so that one slow run does not leave the others idle.
@@ -41,34 +41,44 @@ class Schedule:
         while (known := max(self.known, len(self.trials) - lag)) <= finished:
             self.known, before = known, len(self.said)
             evidence = Evidence(self.study, self.trials, self.plans, known)
-            room = budget.room(self.study, self.trials)
+            room = max(0, budget.room(self.study, self.trials) - budget.kept_back(self.study))
             if room:
                 self._step(evidence, room)
             if len(self.said) == before:
                 if known == len(self.trials):
-                    return [SamplingStopped(reason=_reason(evidence, room))]
+                    return _reason(evidence, room)
                 self.known += 1
-        return self.said
+        return None
 
     def _step(self, evidence: Evidence, room: int) -> None:
-        depth = budget.depth(self.study, len(self.trials) + room)
+        full_runs = sum(trial.purpose != "smoke" for trial in self.trials)
+        depth = budget.depth(self.study, full_runs + room)
         in_flight = {trial.purpose for trial in self.trials[self.known :]}
         outlook = Outlook(self.study, evidence, depth, len(self.plans), "confirm" in in_flight)
         leaders = outlook.seeds_to_confirm()
+        untested, testing, passed = (self._waiting(evidence, s) for s in ("untested", "testing", "untried"))
+        screening = not in_flight.isdisjoint(("smoke", "screen"))
         reserve = _cost(_affordable(leaders, room))
-        untried = [patch for patch, arm in evidence.arms.items() if not arm.trials]
-        if untried or "screen" in in_flight:
+        if untested or screening:
             reserve = max(reserve, self._reserve_for_unseen_leaders(room))
+        spare, price = room - reserve - len(testing), 1 + budget.smoke_cost(self.study)
 
-        if untried and "screen" not in in_flight and room > reserve:
-            self._screen(evidence, untried, room - reserve)
-        elif room > reserve and (scores := self._scores(outlook)):
-            self._explore(evidence, scores, room - reserve)
-        elif "screen" not in in_flight and len(self.trials) - self.known < self.study.settings.jobs:
+        if passed:
+            self._request_each("screen", passed, room, min(evidence.baseline.values))
+        elif untested and not screening and spare >= price:
+            self._request_each("smoke", untested, spare // price, 0)
+        elif spare > 0 and (scores := self._scores(outlook)):
+            self._explore(evidence, scores, spare)
+        elif not screening and len(self.trials) - self.known < self.study.settings.jobs:
             if chosen := _affordable(leaders, room):
                 self._confirm(chosen)
-            elif untried and not in_flight:
-                self._screen(evidence, untried, room)
+            elif not in_flight:
+                self._request_each("smoke", untested, room // price, 0)
+
+    def _waiting(self, evidence: Evidence, state: str) -> list[str]:
+        """The patches in this state that have had no full run, highest prior first."""
+        patches = [patch for patch, arm in evidence.arms.items() if arm.state == state and not arm.trials]
+        return sorted(patches, key=lambda patch: -self.study.bandit.priors[patch])
 
     def _scores(self, outlook: Outlook) -> dict[str, float]:
         scores = self.policy(outlook) if outlook.evidence.rows else {}
@@ -79,11 +89,10 @@ class Schedule:
             return room if len(self.trials) > self.known else 0
         return max(SMALLEST_CONFIRMATION, min(room // 3, FEWEST_SEEDS * (self.study.settings.top + 1)))
 
-    def _screen(self, evidence: Evidence, untried: list[str], room: int) -> None:
-        priors = self.study.bandit.priors
-        waiting = {patch: priors[patch] for patch in sorted(untried, key=lambda patch: -priors[patch])}
-        for patch in list(waiting)[:room]:
-            self._request("screen", patch, min(evidence.baseline.values), dict(waiting))
+    def _request_each(self, purpose: Purpose, patches: list[str], most: int, seed: int) -> None:
+        waiting = {patch: self.study.bandit.priors[patch] for patch in patches}
+        for patch in patches[:most]:
+            self._request(purpose, patch, seed, dict(waiting) if purpose == "screen" else None)
             del waiting[patch]
 
     def _explore(self, evidence: Evidence, scores: dict[str, float], room: int) -> None:

@@ -1,15 +1,26 @@
 """Trials sorted by patch, and whether each patch's trials can be measured at all."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from knockout.agents.statistics.smoke import judge, patched_file
 from knockout.eventstore.projections.bandit import Trial
 from knockout.eventstore.projections.study import Study
-from knockout.schemas.runs import BASELINE
+from knockout.schemas.events import RunFinished
+from knockout.schemas.runs import BASELINE, SMOKES
 
-State = Literal["untried", "measured", "inert", "breaks", "not-loaded"]
+State = Literal[
+    "untested",
+    "testing",  # its smoke test is in flight
+    "untried",  # it passed, and has no result yet
+    "measured",
+    "duplicate",
+    "inert",
+    "breaks",
+    "not-loaded",
+]
 
 MATCHES_OF_A_LONE_METRIC = 3
 SEEDS_TO_COLLAPSE = 3
@@ -27,7 +38,10 @@ class Arm:
     values: dict[int, float] = field(default_factory=dict)
     lost: list[Trial] = field(default_factory=list)  # failed, diverged or gave no metric
     pending: int = 0
-    state: State = "untried"
+    state: State = "untested"
+    smoke: RunFinished | None = None
+    twin: str | None = None  # an earlier patch that trains the very same model
+    cut: bool = False  # it took away the only path from the input to the output
     identical: bool = False  # to the baseline, on every seed so far
     unstable: bool = False  # it lost a seed that the baseline did not
 
@@ -43,11 +57,17 @@ class Arm:
         )
 
 
-def gather(study: Study, trials: Sequence[Trial], known: int) -> tuple[Arm, dict[str, Arm]]:
+def gather(
+    study: Study, patches: Iterable[str], trials: Sequence[Trial], known: int
+) -> tuple[Arm, dict[str, Arm]]:
     """The baseline's arm and each patch's. Trials after the first `known` count as in flight."""
-    arms = {patch: Arm() for patch in (BASELINE, *study.graph.patches)}
+    arms = {patch: Arm() for patch in (BASELINE, *patches)}
     for position, trial in enumerate(trials):
         arm = arms[trial.patch]
+        if trial.purpose in SMOKES:
+            arm.smoke = trial.result if position < known else None
+            arm.state = "testing"
+            continue
         arm.trials[trial.seed] = trial
         if position >= known or trial.result is None:
             arm.pending += 1
@@ -59,11 +79,31 @@ def gather(study: Study, trials: Sequence[Trial], known: int) -> tuple[Arm, dict
     for patch, arm in arms.items():
         if arm.values or arm.lost:
             _classify(arm, baseline, patched_file(study, patch))
+            if _cuts_the_model(study, arm):
+                arm.state, arm.cut = "breaks", True
+        elif arm.trials:
+            arm.state = "untried"
+        elif arm.smoke:
+            arm.state = judge(study, patch, arm.smoke)
     return baseline, arms
 
 
-def patched_file(study: Study, patch: str) -> str:
-    return study.graph.components[study.graph.patches[patch].component].site.file
+def mark_duplicates(arms: dict[str, Arm]) -> None:
+    """Only full runs can show it, since two patches that start alike may part later."""
+    owners: dict[object, str] = {}
+    for patch, arm in arms.items():
+        first = next(iter(arm.trials.values()), None)
+        if first and first.seed in arm.values and first.result and first.result.fingerprint:
+            owner = owners.setdefault((first.seed, outcome(first)), patch)
+            if owner != patch and arm.state == "measured" and len(arm.trials) == 1:
+                arm.state, arm.twin = "duplicate", owner
+
+
+def _cuts_the_model(study: Study, arm: Arm) -> bool:
+    """The trace shows no input reaching a weight, and the scores tie as a constant predictor's do."""
+    control = study.bandit.smoke
+    blinded = arm.smoke is not None and arm.smoke.blind and not (control and control.blind)
+    return blinded and arm.state == "measured" and len(set(arm.values.values())) < len(arm.values)
 
 
 def outcome(trial: Trial) -> object:

@@ -5,7 +5,7 @@ from dataclasses import fields
 
 import numpy as np
 
-from knockout.agents.statistics.arms import gather
+from knockout.agents.statistics.arms import gather, mark_duplicates
 from knockout.agents.statistics.confirmation import holm, p_value
 from knockout.agents.statistics.effects import Effects, estimate
 from knockout.eventstore.projections.bandit import Trial
@@ -23,7 +23,8 @@ class Evidence:
         assert study.reproduced is not None
         self.tolerance = study.reproduced.tolerance
         self.higher_is_better = study.reproduced.baseline.higher_is_better
-        self.baseline, self.arms = gather(study, trials, known)
+        self.baseline, self.arms = gather(study, study.graph.ablations, trials, known)
+        mark_duplicates(self.arms)
         measured = {patch: arm for patch, arm in self.arms.items() if arm.state == "measured"}
         self.rows = {patch: row for row, patch in enumerate(measured)}
         self.measured = list(measured.values())
@@ -39,8 +40,16 @@ class Evidence:
         self.beyond = self.confirmed & (self.size - self.effects.margin > self.tolerance)
         self.within = (self.size + self.effects.margin <= self.tolerance) & (self.effects.freedom > 0)
 
+    @classmethod
+    def of(cls, study: Study) -> "Evidence":
+        """From every result of the main study."""
+        trials = list(study.bandit.timeline.values())
+        return cls(study, trials, study.bandit.confirmations, len(trials))
+
     def verdict(self, patch: str) -> Verdict:
         arm = self.arms[patch]
+        if arm.twin:
+            return self.verdict(arm.twin)
         if arm.state == "inert" or arm.state == "breaks":
             return arm.state
         if arm.state != "measured":

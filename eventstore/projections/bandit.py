@@ -12,7 +12,7 @@ from knockout.schemas.events import (
     SamplingStopped,
     StudyResumed,
 )
-from knockout.schemas.runs import Purpose
+from knockout.schemas.runs import FOLLOW_UPS, SMOKES, Purpose
 
 DIVERGED = 1e50  # as good as infinite, and past what a variance can be taken of
 
@@ -26,13 +26,23 @@ class Trial:
     result: RunFinished | None = None  # None while in flight
     value: float | None = None  # None in flight, and where the run failed, diverged or gave no metric
 
+    def reading(self, name: str | None) -> float | None:
+        if not self.result or self.result.failure or self.purpose in SMOKES:
+            return None
+        value = next((each.value for each in self.result.readings if each.name == name), None)
+        return value if value is not None and abs(value) < DIVERGED else None
+
 
 @dataclass
 class Bandit:
     metric: str | None = None
     priors: dict[str, float] = field(default_factory=dict)  # by patch
     trials: dict[str, Trial] = field(default_factory=dict)  # by run, in the order requested
+    timeline: dict[str, Trial] = field(default_factory=dict)  # the same, with the smoke tests among them
+    follow_ups: dict[str, Trial] = field(default_factory=dict)
+    smoke: RunFinished | None = None  # the baseline's
     confirmations: list[ConfirmationPlanned] = field(default_factory=list)
+    settled: str | None = None  # why the main study is over, even while follow-ups run
     stopped: str | None = None
 
     def apply(self, body: Body) -> None:
@@ -40,25 +50,32 @@ class Bandit:
             case PatchesWritten():
                 self.priors |= {patch.id: patch.prior for patch in body.patches}
                 self.stopped = None if body.patches else self.stopped
+                self.settled = None if any(each.role == "main" for each in body.patches) else self.settled
             case RunRequested():
-                self.trials[body.run] = Trial(body.patch, body.seed, body.purpose, body.informed_by)
-            case RunFinished() if body.run in self.trials:
-                self.trials[body.run].result = body
-                self._score(self.trials[body.run])
+                self._add(body.run, Trial(body.patch, body.seed, body.purpose, body.informed_by))
+            case RunFinished() if trial := self.timeline.get(body.run) or self.follow_ups.get(body.run):
+                trial.result = body
+                trial.value = trial.reading(self.metric)
             case Reproduced():
                 # Runs made on the way to a working recipe are no evidence about it.
                 self.metric = body.baseline.metric
+                smokes = [each.result for each in self.timeline.values() if each.purpose == "smoke"]
+                self.smoke = smokes[-1] if smokes else None
                 self.trials = {run: self.trials[run] for run in body.runs}
-                for trial in self.trials.values():
-                    self._score(trial)
+                self.timeline = dict(self.trials)
+                for each in self.trials.values():
+                    each.value = each.reading(self.metric)
             case ConfirmationPlanned():
                 self.confirmations.append(body)
-            case SamplingStopped():
-                self.stopped = body.reason
+            case SamplingStopped() if body.patches in (None, len(self.priors)):
+                self.stopped = self.settled = body.reason
             case StudyResumed():
                 self.stopped = None
 
-    def _score(self, trial: Trial) -> None:
-        if trial.result and not trial.result.failure:
-            value = next((r.value for r in trial.result.readings if r.name == self.metric), None)
-            trial.value = value if value is not None and abs(value) < DIVERGED else None
+    def _add(self, run: str, trial: Trial) -> None:
+        if trial.purpose in FOLLOW_UPS:
+            self.follow_ups[run] = trial
+            return
+        self.timeline[run] = trial
+        if trial.purpose != "smoke":
+            self.trials[run] = trial

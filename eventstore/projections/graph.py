@@ -16,6 +16,8 @@ class Graph:
     edges: set[Edge] = field(default_factory=set)
     hypotheses: dict[str, Hypothesis] = field(default_factory=dict)
     patches: dict[str, Patch] = field(default_factory=dict)
+    ablations: dict[str, Patch] = field(default_factory=dict)  # the patches that are ranked
+    spares: tuple[Hypothesis, ...] = ()
     declined: dict[str, str] = field(default_factory=dict)
     found: bool = False  # the planner has looked, even if it found nothing
     written: bool = False  # the coder has answered every hypothesis
@@ -28,9 +30,11 @@ class Graph:
                 self.written = False
                 if isinstance(body, ComponentsFound):
                     self.edges.update(body.edges)
+                    self.spares += body.spares
                     self.found = True
             case PatchesWritten():
                 self.patches |= {each.id: each for each in body.patches}
+                self.ablations |= {each.id: each for each in body.patches if each.role == "main"}
                 self.declined |= body.declined
                 self.written = not self.unanswered()
 

@@ -86,7 +86,11 @@ class Study:
         self.bandit.apply(body)
         self.graph.apply(body)
         match body:
+            case e.HypothesesProposed() | e.PatchesWritten() | e.SamplingStopped():
+                self.ranking = self.ranking and replace(self.ranking, final=False)
             case e.StudyResumed():
+                if (body.settings.budget, body.settings.goal) != (self.settings.budget, self.settings.goal):
+                    self.bandit.settled = None
                 self.settings, self.status, self.reason = body.settings, "running", None
                 self.resumed_at = self.seq
                 self.estimate = self.conclusion = None

@@ -19,6 +19,8 @@ _PURPOSES = {
     "screen": "for a first look",
     "explore": "to settle a close call",
     "confirm": "to confirm a leader on a seed that played no part in choosing it",
+    "follow-up-smoke": "cut short, to see that a follow-up's patch works",
+    "follow-up": "to follow up on the main ranking",
 }
 
 

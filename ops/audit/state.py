@@ -29,8 +29,8 @@ def print_state(path: Path, until: int) -> None:
         say(describe(study.reproduced, study))
     if study.graph.found:
         tried = Counter(trial.patch for trial in study.bandit.trials.values() if trial.result)
-        patches = sum(patch in tried for patch in study.graph.patches)
-        say(f"Patches tried: {patches} of {len(study.graph.patches)}.")
+        patches = sum(patch in tried for patch in study.graph.ablations)
+        say(f"Patches tried: {patches} of {len(study.graph.ablations)}.")
     for run in unfinished:
         say(f"{'Running' if run.started else 'Queued'}: {describe(run.request, study)}")
     if study.ranking and study.ranking.findings:

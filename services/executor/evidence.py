@@ -15,7 +15,8 @@ from knockout.agents.programs.errors import swallowed_error
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.codec import derive_id
 from knockout.schemas.events import RunFinished, RunRequested
-from knockout.schemas.runs import Failure, Start
+from knockout.schemas.runs import SMOKES, Failure, Start
+from knockout.services.executor.blindness import is_blind
 from knockout.services.executor.data import freeze
 from knockout.services.executor.readings import read_metrics
 from knockout.services.executor.slot import Outcome, Slot
@@ -33,6 +34,7 @@ class _Report(msgspec.Struct):
     modules: list[str]
     training_began: float | None
     fingerprint: str | None
+    parameters: int
     error: str | None
     diverged: bool
     start: Start
@@ -60,7 +62,7 @@ def gather(
     starts: list[Start] = ["cold", *(report.start for report in reports)]
     start = max(starts, key=lambda each: get_args(Start).index(each))
     modules = dict.fromkeys(name for report in reports for name in report.modules)
-    traced = request.purpose in ("smoke", "prepare")
+    traced = request.purpose in (*SMOKES, "prepare")
     return RunFinished(
         run=request.run,
         failure=outcome.failure
@@ -78,6 +80,8 @@ def gather(
         start=start,
         diverged=any(report.diverged for report in reports),
         fingerprint=derive_id(fingerprints) if fingerprints else None,
+        parameters=sum(report.parameters for report in reports) or None,
+        blind=traced and is_blind(report.trace for report in reports),
         loaded=_names(path for report in reports for path in report.loaded),
         read=_names(path for report in reports for path in report.read),
         written=_names(written),

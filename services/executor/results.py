@@ -14,6 +14,7 @@ import knockout.services.executor
 from knockout.eventstore.codec import derive_id
 from knockout.eventstore.folder import write_atomically
 from knockout.schemas.events import RunFinished, RunRequested
+from knockout.schemas.runs import SMOKES
 from knockout.services.cache import cache_folder
 from knockout.services.executor import machine
 from knockout.services.executor.environment import Interpreter
@@ -33,7 +34,7 @@ def result_key(request: RunRequested, interpreter: Interpreter, threads: int) ->
     device = (platform.node(), machine.gpus(), threads)
     how = (
         request.seed,
-        request.purpose == "smoke",
+        request.purpose in SMOKES,
         request.preload is None,
         request.shortcuts.end_if_diverged,
     )

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from knockout.eventstore.codec import derive_id
 from knockout.schemas.events import RunFinished, RunRequested
 from knockout.schemas.recipe import Environment, Recipe, Revision
-from knockout.schemas.runs import BASELINE, Failure
+from knockout.schemas.runs import BASELINE, SMOKES, Failure
 from knockout.services.executor.data import DataStore
 from knockout.services.executor.environment import Interpreter, provide
 from knockout.services.executor.evidence import Listing, gather, list_files
@@ -71,7 +71,7 @@ class Runner:
             python=interpreter.executable,
             read=(*interpreter.read, *self._data.visible(request.recipe), self._repository.folder),
             preload=msgspec.json.decode(preload, type=tuple[str, ...]) if preload else None,
-            smoke=request.purpose in ("smoke", "prepare"),
+            smoke=request.purpose in (*SMOKES, "prepare"),
             network=request.purpose == "prepare",
         )
 

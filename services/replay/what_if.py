@@ -39,8 +39,9 @@ def try_sampler(folder: StudyFolder, events: Sequence[Event], name: str) -> Alte
         raise NoAlternative("This study ended before its sampler began, so there is nothing to compare.")
     actual, study = Study.fold(events), Study.fold(events[:start])
     study.settings = replace(actual.settings, sampler=name, goal="run")
-    later = [run for key, run in actual.runs.items() if key not in study.runs and run.result]
-    results = {(run.request.recipe, run.request.seed): run.result for run in later}
+    known = study.runs.keys() | actual.bandit.follow_ups.keys()
+    later = [run for key, run in actual.runs.items() if key not in known and run.result]
+    results = {_key(run.request): run.result for run in later}
     answered: list[e.RunRequested] = []
     waiting: deque[e.RunRequested] = deque()
     with open_repository(folder) as workspace:
@@ -49,7 +50,7 @@ def try_sampler(folder: StudyFolder, events: Sequence[Event], name: str) -> Alte
             for body in said:
                 _absorb(study, body)
             waiting.extend(body for body in said if isinstance(body, e.RunRequested))
-            if waiting and (result := results.get((waiting[0].recipe, waiting[0].seed))):
+            if waiting and (result := results.get(_key(waiting[0]))):
                 answered.append(waiting.popleft())
                 study.absorb(replace(result, run=answered[-1].run))
                 study.elapsed += result.seconds / study.settings.jobs
@@ -59,6 +60,10 @@ def try_sampler(folder: StudyFolder, events: Sequence[Event], name: str) -> Alte
             study.absorb(body)
     wanted = waiting[0] if waiting else None
     return Alternative(answered, [run.request for run in later], wanted, study.bandit.stopped, study.ranking)
+
+
+def _key(request: e.RunRequested) -> object:
+    return request.recipe, request.seed, request.purpose == "smoke"
 
 
 def _absorb(study: Study, body: e.Body) -> None:

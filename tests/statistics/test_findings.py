@@ -18,9 +18,10 @@ def conclude(world, run=None, **options):
     return study, {finding.id: finding for finding in finish(study, run or world.run)}
 
 
-def tampered(world, patch, seeds=None, **fields):
+def tampered(world, patch, seeds=None, smoke=False, **fields):
     def run(request):
         hit = request.patch == patch and (seeds is None or request.seed in seeds)
+        hit = hit and (request.purpose == "smoke") == smoke
         return replace(world.run(request), **fields) if hit else world.run(request)
 
     return run
@@ -157,7 +158,7 @@ def test_a_constant_score_has_collapsed_even_outside_the_top():
 
 def test_one_seed_gives_no_interval():
     world = World([-20])
-    (finding,) = finish(begin(world, Settings(budget=Budget(runs=4)), seeds=1), world.run)
+    (finding,) = finish(begin(world, Settings(budget=Budget(runs=5)), seeds=1), world.run)
     assert (finding.verdict, finding.interval, finding.runs) == ("unresolved", None, 1)
     assert finding.effect == pytest.approx(-20, abs=5)
 
@@ -178,14 +179,62 @@ def test_dead_code_is_inert_and_a_live_component_without_a_patch_is_left_out():
 def test_a_large_effect_is_ranked_at_once_but_has_no_verdict_until_confirmed():
     world = World([-50])
     study = begin(world, Settings())
-    estimate, request = sampler.decide(study, None)
-    for body in (estimate, request, world.run(request)):
-        study.absorb(body)
+    for _ in ("smoke", "screen"):
+        *estimate, request = sampler.decide(study, None)
+        for body in (*estimate, request, world.run(request)):
+            study.absorb(body)
     (ranking,) = ranker.decide(study, None)
     study.absorb(ranking)
     assert not ranking.final and ranking.findings[0].interval[1] < -30
     assert ranking.findings[0].verdict == "unresolved"
     assert ranker.decide(study, None) == []
+
+
+def test_a_patch_that_fails_its_smoke_test_gets_no_full_run():
+    world = World([-50, -9])
+    crash = Failure("crash", "RuntimeError: size mismatch")
+    finding = conclude(world, tampered(world, "p0", smoke=True, failure=crash))[1]["p0"]
+    assert (finding.verdict, finding.runs) == ("breaks", 0)
+    assert finding.note == "Rejected at the smoke test (crash): RuntimeError: size mismatch"
+
+
+def test_a_failure_that_the_baselines_smoke_run_shares_is_no_fault_of_the_patch():
+    world = World([-50, -9])
+
+    def run(request):
+        message = "TypeError" if request.patch == "p1" else f"no checkpoint-{len(request.patch)}.pt"
+        failure = Failure("crash", message) if request.purpose == "smoke" else None
+        return replace(world.run(request), failure=failure)
+
+    assert verdicts(conclude(world, run)[1]) == [("p0", "needed"), ("p1", "breaks")]
+
+
+def test_smoke_runs_that_match_settle_neither_inert_nor_duplicate():
+    world = World([-20, -9])
+    _, findings = conclude(
+        world, lambda r: world.run(replace(r, patch=BASELINE) if r.purpose == "smoke" else r)
+    )
+    assert findings == conclude(world)[1]
+
+
+def test_two_patches_that_train_one_model_are_measured_once():
+    world = World([-20, 0])
+    _, findings = conclude(world, lambda r: world.run(replace(r, patch="p0") if r.patch == "p1" else r))
+    first, twin = findings["p0"], findings["p1"]
+    assert (twin.verdict, twin.interval, twin.runs) == ("needed", first.interval, 1)
+    assert "same model as removing p0" in twin.note
+
+
+@pytest.mark.parametrize(("blind", "verdict"), [(True, "breaks"), (False, "needed")])
+def test_a_collapse_breaks_only_where_the_patch_cut_the_input_off(blind, verdict):
+    world = World([0, -9])
+
+    def run(request):
+        result = world.run(request)
+        return replace(result, readings=score(10.0), blind=blind) if request.patch == "p0" else result
+
+    finding = conclude(world, run)[1]["p0"]
+    assert (finding.verdict, "collapsed" in finding.note) == (verdict, True)
 
 
 def test_holm_steps_down_and_stops_at_the_first_failure():

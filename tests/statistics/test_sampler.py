@@ -10,6 +10,7 @@ from simulation import World, begin, busy_share, finish, skewed_effects
 from knockout.agents.ranker import agent as ranker
 from knockout.agents.reflector import agent as reflector
 from knockout.agents.sampler import agent as sampler
+from knockout.agents.sampler.policies import check_name
 from knockout.schemas import events as e
 from knockout.schemas.request import Budget, Settings
 from knockout.schemas.runs import BASELINE, Failure
@@ -78,14 +79,19 @@ def test_arrival_order_timing_and_interruptions_change_nothing(seed, patches, jo
         replace(r, timeout=0) for r in requests(orderly)
     ]
     assert (study.ranking, study.conclusion) == (orderly.ranking, orderly.conclusion)
-    assert len(study.runs) <= (runs or PLANNERS_RUNS + 6 * patches)
+    assert len(study.runs) <= (runs or PLANNERS_RUNS + 7 * patches)
     assert len({(t.patch, t.seed) for t in study.bandit.trials.values()}) == len(study.bandit.trials)
 
 
 def test_screening_is_queued_at_once_by_prior_and_then_the_sampler_waits():
-    study = begin(World([0, 0, 0], priors=[0.1, 0.9, 0.5]), Settings())
-    estimate, *screens = say(study, sampler)
-    assert estimate.runs == PLANNERS_RUNS + 18
+    study = begin(World([0, 0, 0], priors=[0.1, 0.9, 0.5]), Settings(follow_ups=False))
+    estimate, *smokes = say(study, sampler)
+    assert estimate.runs == PLANNERS_RUNS + 3 + 18
+    assert [(r.purpose, r.patch) for r in smokes] == [("smoke", p) for p in ("p1", "p2", "p0")]
+    assert say(study, sampler) == []
+    for request in smokes:
+        study.absorb(World([0, 0, 0]).run(request))
+    screens = say(study, sampler)
     assert [(r.purpose, r.patch, r.seed) for r in screens] == [("screen", p, 0) for p in ("p1", "p2", "p0")]
     assert screens[0].scores == {"p0": 0.1, "p1": 0.9, "p2": 0.5}
     assert say(study, sampler) == say(study, ranker) == say(study, reflector) == []
@@ -163,10 +169,8 @@ def test_over_an_hour_it_asks_first(choice, goes_on):
 
 
 def test_an_unknown_sampler_is_named():
-    study = begin(World([0]), Settings(sampler="greedy"))
-    say(study, sampler)
-    assert study.status == "failed"
-    assert "'greedy'" in study.reason and "boundary, ucb" in study.reason
+    with pytest.raises(ValueError, match=r"'greedy'.*boundary, ucb"):
+        check_name("greedy")
 
 
 def test_ucb_spends_its_budget_on_the_largest_effect_and_boundary_does_not():
@@ -181,7 +185,7 @@ def test_ucb_spends_its_budget_on_the_largest_effect_and_boundary_does_not():
 
 def test_it_stops_early_where_noise_drowns_the_tolerance():
     studies = [finished(World([0] * 30, seed=seed, tolerance=0.05)) for seed in range(10)]
-    assert sum(len(study.runs) for study in studies) / 10 < 90
+    assert sum(len(study.bandit.trials) for study in studies) / 10 < 90
 
 
 def test_workers_seldom_idle():

@@ -155,6 +155,6 @@ def test_a_plan_costs_no_ablation_and_can_go_on_within_a_budget(repo, torch_pyth
     ended = study("plan", repo, tmp_path / "out", python=torch_python)
     assert (ended.status, ended.result["runs"], ended.result["findings"]) == (0, 5, [])
     assert "model.py:13" in ended.stdout
-    assert knockout("resume", ended.folder, "--budget", 9).returncode == 0
-    assert 5 < ended.result["runs"] <= 9
+    assert knockout("resume", ended.folder, "--budget", 11).returncode == 0
+    assert 5 < ended.result["runs"] <= 11
     assert ended.result["findings"][0]["line"] == 13

@@ -14,6 +14,7 @@ from .hooks import after_import
 
 _optimizers: Deque[Any] = collections.deque(maxlen=4)  # only the last few, so that old models can be freed
 _opened: Set[str] = set()
+_had_gradient: Set[int] = set()  # parameters, by id
 _before_training: List[Callable[[], None]] = []
 _STEPS_BETWEEN_CHECKS = 20
 
@@ -69,6 +70,7 @@ def report(root: str, start_folder: str) -> Dict[str, Any]:
         "training_began": _Training.began,
         "diverged": _Training.diverged,
         "fingerprint": _fingerprint(),
+        "parameters": _trained_parameters(),
         "error": None if error is None else "{}: {}".format(type(error).__name__, error),
     }
 
@@ -105,20 +107,24 @@ def _watch_optimizers(module: Any) -> None:
 
 def _check_step(optimizer: Any, *_: Any) -> None:
     _Training.steps += 1
-    if _Training.steps % _STEPS_BETWEEN_CHECKS == 0:
-        trained = (
-            each for group in optimizer.param_groups for each in group["params"] if each.grad is not None
-        )
-        first = next(trained, None)
-        if first is not None and first.numel() and first.isnan().all():
-            _Training.diverged = True
-            if _Training.end_if_diverged:
-                raise Diverged("its parameters were NaN by step {}".format(_Training.steps))
+    due = _Training.steps % _STEPS_BETWEEN_CHECKS == 0
+    if not due and _Training.steps > _STEPS_BETWEEN_CHECKS:
+        return
+    trained = [each for group in optimizer.param_groups for each in group["params"] if each.grad is not None]
+    _had_gradient.update(map(id, trained))
+    if due and trained and trained[0].numel() and trained[0].isnan().all():
+        _Training.diverged = True
+        if _Training.end_if_diverged:
+            raise Diverged("its parameters were NaN by step {}".format(_Training.steps))
 
 
 def _parameters() -> List[Any]:
     groups = (group for optimizer in _optimizers for group in optimizer.param_groups)
     return list({id(each): each for group in groups for each in group["params"]}.values())
+
+
+def _trained_parameters() -> int:
+    return sum(each.numel() for each in _parameters() if each.grad is not None or id(each) in _had_gradient)
 
 
 def _fingerprint() -> Optional[str]:
