@@ -87,7 +87,11 @@ async def _conduct(
                     ]
                 )
             except Exception as error:
-                with reacting("recorder", study_id, None) as reaction:
-                    recorder.commit(from_user(reaction.fault(error)))
+                with reacting("recorder", study_id, recorder.events[0]) as reaction:
+                    ending = reaction.fault(error)
+                try:
+                    recorder.commit(from_user(ending))
+                except Exception:
+                    raise Failed(f"{ending.reason} The log cannot be written: is the disk full?") from error
         assert recorder.study is not None
         return recorder.study

@@ -1,7 +1,8 @@
 """result.json, patches/ and report.html, made from the study's state."""
 
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import msgspec
 
@@ -12,6 +13,7 @@ from knockout.ops.kit import write_kit
 from knockout.ops.terminal import tell
 from knockout.schemas import events as e
 from knockout.schemas.envelope import FORMAT_VERSION, Event
+from knockout.services.scratch import remove_tree
 
 REPORT = "report.html"
 REPAIRS_PATCH = "patches/00-repairs.patch"
@@ -38,24 +40,31 @@ def write_outputs(study: Study, folder: StudyFolder) -> None:
     )
     # A resumed study's old report would still say that it had ended.
     if study.status != "running" or (folder.path / REPORT).exists():
-        _write_report(folder)
+        with _optional(folder.path / REPORT):
+            _write_report(folder)
     if study.reproduced and study.status != "running":
-        write_kit(study, folder)
+        with _optional(folder.path / "kit"):
+            write_kit(study, folder)
+
+
+@contextmanager
+def _optional(path: Path) -> Iterator[None]:
+    """The result is safe by now, and no fault here may change how the study ends."""
+    try:
+        yield
+    except Exception as error:
+        with suppress(OSError):
+            remove_tree(path)
+        tell(f"Could not write {path.name} ({type(error).__name__}: {error}). result.json is complete.")
 
 
 def _write_report(folder: StudyFolder) -> None:
-    """The result is safe by now, and no fault here may change how the study ends."""
-    try:
-        from knockout.ops.report.formats import render
+    from knockout.ops.report.formats import render
 
-        # DuckDB shares one open file within a process. Asking the recorder would wait on this very thread.
-        with closing(Log(folder.log)) as log:
-            events = list(log.read())
-        write_atomically(folder.path / REPORT, render("html", events, folder).encode())
-    except Exception as error:
-        with suppress(OSError):
-            (folder.path / REPORT).unlink()
-        tell(f"Could not write {REPORT} ({type(error).__name__}: {error}). result.json is complete.")
+    # DuckDB shares one open file within a process. Asking the recorder would wait on this very thread.
+    with closing(Log(folder.log)) as log:
+        events = list(log.read())
+    write_atomically(folder.path / REPORT, render("html", events, folder).encode())
 
 
 def result_of(study: Study) -> dict[str, object]:

@@ -31,8 +31,7 @@ class Recorder:
     def __init__(self, folder: StudyFolder, log: Log, bus: Bus, observe: Observer) -> None:
         self._folder, self._log, self._bus, self._observe = folder, log, bus, observe
         self.events = list(verified(log.read()))
-        self.study = Study.fold(self.events) if self.events else None
-        self._ids = {event.id for event in self.events}
+        self._refold()
 
     @classmethod
     @asynccontextmanager
@@ -71,7 +70,12 @@ class Recorder:
                     self._take(event)
         committed = self.events[start:]
         if committed and self.study:
-            self._log.append(committed)
+            try:
+                self._log.append(committed)
+            except Exception:  # a full disk: what follows must chain onto what the file has
+                del self.events[start:]
+                self._refold()
+                raise
             self._observe(self.study, committed)
         return committed
 
@@ -87,6 +91,10 @@ class Recorder:
                 request = msgspec.json.decode(event.body, type=RunRequested)
                 if self.study.runs[request.run].result is None:
                     await self._bus.enqueue(event)
+
+    def _refold(self) -> None:
+        self._ids = {event.id for event in self.events}
+        self.study = Study.fold(self.events) if self.events else None
 
     def _take(self, event: Event) -> None:
         sealed = seal(event, len(self.events) + 1, self.events[-1].hash if self.events else "")

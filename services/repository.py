@@ -11,6 +11,7 @@ from typing import Protocol
 
 import git
 
+from knockout.eventstore.log import LogDamaged
 from knockout.schemas.recipe import BlobId, Revision
 from knockout.services.scratch import remove_tree
 
@@ -153,6 +154,8 @@ class Repository:
             self._repo.git.clear_cache()
 
     def _unpack(self, revision: Revision) -> None:
+        if not re.fullmatch("[0-9a-f]{40,64}", revision.commit):  # git would take it for an option
+            raise LogDamaged(f"The log names a commit {revision.commit!r}, which is no hash.")
         for pack in revision.packs:
             if pack not in self._unpacked:
                 self._piped(self.load(pack), "index-pack", "--stdin")

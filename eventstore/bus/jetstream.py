@@ -62,6 +62,7 @@ class JetStreamBus:
 
     async def propose(self, proposal: Proposal) -> None:
         await self._js.publish(f"{INBOX}.{proposal.events[0].study}", msgspec.json.encode(proposal))
+        _honour_cancellation()
 
     async def proposals(self, study: str) -> AsyncGenerator[list[Proposal]]:
         name = f"recorder-{study}"
@@ -112,6 +113,7 @@ class JetStreamBus:
                 config = ConsumerConfig(ack_wait=LEASE_SECONDS, max_ack_pending=-1)
                 self._work = await self._js.pull_subscribe(f"{WORK}.*", "executors", WORK, config)
             while True:
+                _honour_cancellation()
                 with contextlib.suppress(TimeoutError):
                     (message,) = await self._work.fetch(1, timeout=5)
                     return _Claim(message)
@@ -162,7 +164,15 @@ class _Claim:
             await self._message.in_progress()
 
 
+def _honour_cancellation() -> None:
+    """The client waits with asyncio.wait_for, which in 3.11 drops a cancellation that meets a reply."""
+    task = asyncio.current_task()
+    if task and task.cancelling():
+        raise asyncio.CancelledError
+
+
 async def _take_all(arrived: asyncio.Queue[Msg]) -> list[Msg]:
+    _honour_cancellation()
     return [await arrived.get(), *(arrived.get_nowait() for _ in range(arrived.qsize()))]
 
 

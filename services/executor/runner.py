@@ -2,6 +2,9 @@
 
 import asyncio
 import shlex
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 
 import msgspec
@@ -30,7 +33,7 @@ class Runner:
 
     async def interpreter(self, environment: Environment) -> Interpreter:
         if environment not in self._interpreters:
-            self._interpreters[environment] = await asyncio.to_thread(provide, environment, self._sandbox)
+            self._interpreters[environment] = await _abandonable(lambda: provide(environment, self._sandbox))
         return self._interpreters[environment]
 
     def check_data(self, recipe: Recipe) -> None:
@@ -100,3 +103,18 @@ def baseline_of(request: RunRequested) -> str:
     return derive_id(
         replace(request.recipe, revision=Revision("", packs if request.patch == BASELINE else packs[:-1]))
     )
+
+
+async def _abandonable(build: Callable[[], Interpreter]) -> Interpreter:
+    """Unlike with asyncio.to_thread, Ctrl-C need not wait for it. A half-built environment is never used."""
+    future: Future[Interpreter] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(build())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return await asyncio.wrap_future(future)

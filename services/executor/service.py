@@ -5,6 +5,7 @@ import uuid
 from contextlib import aclosing, closing
 from functools import partial
 from itertools import cycle
+from weakref import WeakSet
 
 import msgspec
 
@@ -21,8 +22,6 @@ from knockout.services.executor.slot import Slot
 from knockout.services.repository import Repository
 from knockout.services.runtime import BusBlobs, Reaction, reacting
 from knockout.services.scratch import scratch_folder
-
-_STUDY_ENDED = "its study ended"
 
 
 async def host_executor(bus: Bus, sandbox: Sandbox, jobs: int) -> None:
@@ -42,6 +41,7 @@ class _Executor:
     def __init__(self, bus: Bus, blobs: BusBlobs, foreman: Foreman) -> None:
         self._bus, self._blobs, self._foreman = bus, blobs, foreman
         self._running: dict[asyncio.Task[None], str] = {}  # with each one's study
+        self._abandoned: WeakSet[asyncio.Task[None]] = WeakSet()
 
     async def end_abandoned_runs(self) -> None:
         async with aclosing(self._bus.feed()) as feed:
@@ -49,7 +49,8 @@ class _Executor:
                 ended = {event.study for event in batch if event.type == StudyEnded.__name__}
                 for task, study in self._running.items():
                     if study in ended:
-                        task.cancel(_STUDY_ENDED)
+                        self._abandoned.add(task)
+                        task.cancel()
 
     async def work(self, slot: Slot) -> None:
         try:
@@ -77,8 +78,8 @@ class _Executor:
                     slot_free.set()
                     await self._say(reaction, result)
                     answered = True
-        except asyncio.CancelledError as cancellation:
-            answered = cancellation.args == (_STUDY_ENDED,)
+        except asyncio.CancelledError:
+            answered = asyncio.current_task() in self._abandoned
             if not slot_free.is_set():
                 await slot.stop()
             raise

@@ -42,11 +42,6 @@ class RecordedRepository(Repository):
         made = super().commit(parent, edits, message)
         return self.recorded.get(made.commit, made)
 
-    def _unpack(self, revision: Revision) -> None:
-        if not _HASH.fullmatch(revision.commit):  # git would take it for an option
-            raise LogDamaged(f"The log names a commit {revision.commit!r}, which is no hash.")
-        super()._unpack(revision)
-
 
 @contextmanager
 def open_repository(folder: StudyFolder) -> Iterator[RecordedRepository]:

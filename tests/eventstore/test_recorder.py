@@ -3,12 +3,14 @@ import subprocess
 import sys
 from contextlib import aclosing
 
+import duckdb
 import msgspec
 import pytest
 from made_events import REQUEST, event, note, run_request
 
 from knockout.eventstore.bus.embedded import EmbeddedBus
 from knockout.eventstore.folder import StudyFolder, blob_id
+from knockout.eventstore.log import verified
 from knockout.eventstore.projections.study import Study
 from knockout.eventstore.reader import read_events
 from knockout.schemas import events as e
@@ -98,3 +100,11 @@ async def test_a_new_bus_is_refilled_from_the_folder_with_only_the_unfinished_ru
         await recording
     assert StudyFolder(tmp_path).load(output) == b"output"
     assert Study.fold(read_events(StudyFolder(tmp_path))) == second.study
+
+
+async def test_events_that_could_not_be_written_leave_no_gap_in_the_chain(recorder, tmp_path):
+    with pytest.raises(duckdb.Error):  # its body is no JSON
+        recorder.commit([note(1)], [msgspec.structs.replace(note(2), type="Other", body=msgspec.Raw(b"{"))])
+    recorder.commit([note(1)])
+    stored = await asyncio.to_thread(read_events, StudyFolder(tmp_path))
+    assert [each.seq for each in verified(stored)] == [1, 2]

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from . import invocation, tracing
+from . import boot, invocation
 
 
 def main() -> None:
@@ -11,4 +11,4 @@ def main() -> None:
     if arguments is None:
         os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
     del sys.path[0]
-    invocation.run_as_main(arguments, tracing.compile_source)
+    invocation.run_as_main(arguments, boot.compiler())

@@ -25,6 +25,7 @@ RULES: tuple[Callable[[Flow], Iterable[Candidate]], ...] = (
     graphs.message_passing,
     graphs.self_loops,
     terms.terms,
+    terms.subtracted_parts,
     losses.loss_terms,
     mixing.gates,
     mixing.attention,

@@ -60,6 +60,8 @@ def concatenated_parts(flow: Flow) -> Iterator[Candidate]:
         along_examples = any((part.shape or ())[:1] != (step.shape or ())[:1] for part in parts)
         if len(parts) != len(listed.elts) or along_examples or not any(part.learned for part in parts):
             continue
+        if _is_padding(parts):
+            continue
         for rank, (node, part) in enumerate(zip(listed.elts, parts, strict=True)):
             others = all(_has_other_input(each, rank) for each in steps)
             if others and (part.learned or part.from_input) and not isinstance(node, ast.Starred):
@@ -73,6 +75,12 @@ def concatenated_parts(flow: Flow) -> Iterator[Candidate]:
                     scope=f"{code.scope}, as {ast.unparse(node)}",
                     steps=[part],
                 )
+
+
+def _is_padding(parts: list[Step]) -> bool:
+    """One part is another's edge, repeated or mirrored."""
+    copies = [part for part in parts if part.callee in ("repeat", "expand", "flip", "tile")]
+    return any(copy.descends_from(part.origin) for copy in copies for part in parts if part is not copy)
 
 
 def _has_other_input(step: Step, rank: int) -> bool:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from knockout.agents.planner.components.candidate import Candidate
 from knockout.agents.planner.components.flow import Flow, Step
 from knockout.agents.planner.components.source import name_of
-from knockout.agents.planner.components.vocabulary import RANDOM, layer_kind, phrase
+from knockout.agents.planner.components.vocabulary import CASTS, RANDOM, RESHAPES, layer_kind, phrase
 
 BIAS = re.compile(r"\b(bias|biases|b)\b")
+ZEROS = re.compile(r"(new_)?zeros(_like)?")
 POSITIONAL = re.compile(r"\b(position|positional|time)\b")
 
 
@@ -48,6 +49,30 @@ def terms(flow: Flow) -> Iterator[Candidate]:
                 scope=code.scope,
                 steps=steps if kind == "residual" else [term.step for term, _ in pairs],
             )
+
+
+def subtracted_parts(flow: Flow) -> Iterator[Candidate]:
+    """`x - f(x)`, such as a series without its moving average."""
+    for code, steps in flow.by_site.items():
+        node = code.node
+        if isinstance(node, ast.BinOp) and all(map(_takes_away_a_part, steps)):
+            yield Candidate(
+                name=f"{phrase(name_of(node.right)) or 'own'} subtraction",
+                kind="term",
+                operator="drop-term",
+                change=f"drop {ast.unparse(node.right)}",
+                prior=0.6,
+                targets=[code.target(node.left)],
+                scope=code.scope,
+                steps=steps,
+            )
+
+
+def _takes_away_a_part(step: Step) -> bool:
+    whole, part = step.operand("0"), step.operand("1")
+    if not (step.does(ast.Sub) and step.in_model and whole and part and whole.from_input):
+        return False
+    return whole.shape == part.shape == step.shape and not step.is_scalar and part.descends_from(whole.origin)
 
 
 def residual_branches(flow: Flow) -> set[Step]:
@@ -126,6 +151,8 @@ def _role(total: Step, pairs: list[tuple[Term, Term]]) -> tuple[str, str, float]
     name = phrase(name_of(dropped.core_node))
     if dropped.step.does(ast.Add) and dropped.step.node is dropped.node:
         return None  # the rest of a longer sum
+    if any(ZEROS.fullmatch(each.core.origin.callee) for each, _ in pairs):
+        return None  # a running total
     if _is_noise(dropped.step):
         if dropped.step.from_input or kept.step.learned:
             return ("sampling noise", "noise", 0.4) if total.learned or total.each_batch else None
@@ -188,9 +215,11 @@ def _is_noise(step: Step) -> bool:
 
 
 def _branch_name(term: Term) -> str:
-    """After the last thing in it that is neither an activation, dropout nor a normalisation."""
+    """After the last thing in it that is no activation, dropout, normalisation or reshaping."""
     step = term.core
-    while layer_kind(step.callee) and step.operands:
+    while (
+        layer_kind(step.callee) or step.callee in CASTS | RESHAPES | {"transpose", "permute"}
+    ) and step.operands:
         step = step.operands[0][1]
     return phrase(name_of(step.node)) if isinstance(step.node, ast.Call) else ""
 

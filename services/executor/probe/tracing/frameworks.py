@@ -9,10 +9,13 @@ from ..hooks import after_import
 from .cutting import PASSES, Cutter
 from .recorder import Recorder
 
+EVALUATION_BATCHES = 4
+
 
 def watch(recorder: Recorder, cutter: Cutter) -> None:
     after_import("torch", functools.partial(_watch_torch, recorder))
     after_import("tensorflow.python.client.session", functools.partial(_watch_sessions, recorder))
+    after_import("torch.utils.data.dataloader", functools.partial(_cap_loaders, cutter))
     for name in ("keras", "tf_keras", "tensorflow.python.keras"):
         after_import(name, functools.partial(_watch_keras, recorder, cutter))
     for name in ("pytorch_lightning", "lightning.pytorch"):
@@ -46,6 +49,19 @@ def _watch_torch(recorder: Recorder, torch: Any) -> None:
     optimizers = sys.modules.get("torch.optim.optimizer")
     if hasattr(optimizers, "register_optimizer_step_post_hook"):
         optimizers.register_optimizer_step_post_hook(lambda *_: recorder.train("step"))  # type: ignore[union-attr]
+
+
+def _cap_loaders(cutter: Cutter, module: Any) -> None:
+    """Once training has begun, evaluating on a whole data set would take most of a smoke run's time."""
+
+    @_around(getattr(module, "_BaseDataLoaderIter", None), "__next__")
+    def take(original: Any, batches: Any) -> Any:
+        began, steps, taken = vars(batches).get("_knockout", (cutter.steps > 0, cutter.steps, 0))
+        if began and steps == cutter.steps and taken >= EVALUATION_BATCHES:
+            cutter.cuts += 1
+            raise StopIteration
+        batches._knockout = began, steps, taken + 1
+        return original(batches)
 
 
 def _watch_sessions(recorder: Recorder, module: Any) -> None:
