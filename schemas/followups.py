@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+PairVerdict = Literal["redundant", "overlapping", "independent", "unresolved", "breaks"]
+
 
 class Interaction(Struct, frozen=True, kw_only=True):
     """Two components removed together. The effect is what that costs beyond the sum of each alone."""
@@ -11,7 +13,7 @@ class Interaction(Struct, frozen=True, kw_only=True):
     components: tuple[str, str]  # names
     effect: float | None
     interval: tuple[float, float] | None
-    verdict: Literal["redundant", "overlapping", "independent", "unresolved", "breaks"]
+    verdict: PairVerdict
     joint_effect: float | None = None  # both removed, minus baseline
     patch: str | None = None
     runs: int = 0

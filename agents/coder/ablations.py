@@ -2,9 +2,10 @@
 
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from knockout.agents import plugins
+from knockout.agents.coder.combining import apply_together
 from knockout.agents.coder.operators import OPERATORS
 from knockout.agents.coder.operators.editing import Operator
 from knockout.agents.workspace import Workspace
@@ -26,7 +27,8 @@ def write_patches(study: Study, workspace: Workspace) -> PatchesWritten:
     for hypothesis in study.graph.unanswered():
         try:
             patch = _write(hypothesis, study, workspace)
-            if owners.setdefault(patch.diff, patch.id) != patch.id:
+            # A slim model may lack one component only, and is still measured afresh.
+            if patch.role != "slim" and owners.setdefault(patch.diff, patch.id) != patch.id:
                 raise _Declined(f"it is the same as {owners[patch.diff]}")
             patches.append(patch)
         except _Declined as reason:
@@ -43,35 +45,42 @@ def _write(hypothesis: Hypothesis, study: Study, workspace: Workspace) -> Patch:
         raise _Declined("its id cannot name a patch's file")
     if hypothesis.operator == "own-patch":
         edits = workspace.edits_of(workspace.load(hypothesis.sites[0].value), base)
+    elif unknown := set(hypothesis.parts) - study.graph.hypotheses.keys():
+        raise _Declined(f"there is no hypothesis {min(unknown)}")
     else:
-        edits = _edits(
-            hypothesis, workspace.files(base), plugins.working("operators", study, bytes) | OPERATORS
-        )
+        parts = [study.graph.hypotheses[part] for part in hypothesis.parts] or [hypothesis]
+        edits = _edits(parts, workspace.files(base), plugins.working("operators", study, bytes) | OPERATORS)
     change = textwrap.shorten(hypothesis.change or hypothesis.operator, LONGEST_CHANGE, placeholder=" ...")
-    revision = workspace.commit(base, edits, f"Knock out {component.name}: {change}")
+    subject = "several components" if hypothesis.parts else component.name
+    revision = workspace.commit(base, edits, f"Knock out {subject}: {change}")
     return Patch(
         id=hypothesis.id,
         component=hypothesis.component,
         operator=hypothesis.operator,
         change=change,
         prior=hypothesis.prior,
+        role=hypothesis.role,
         revision=revision,
         diff=workspace.store(workspace.diff(base, revision)),
     )
 
 
 def _edits(
-    hypothesis: Hypothesis, files: Mapping[str, bytes], operators: Mapping[str, Operator]
+    parts: Sequence[Hypothesis], files: Mapping[str, bytes], operators: Mapping[str, Operator]
 ) -> dict[str, bytes]:
     edits = {}
-    for path in sorted({target.file for target in hypothesis.sites}):
-        targets = [target for target in hypothesis.sites if target.file == path]
+    for path in sorted({target.file for part in parts for target in part.sites}):
+        changes = list(dict.fromkeys((p.operator, t) for p in parts for t in p.sites if t.file == path))
         try:
-            content = operators[hypothesis.operator](files[path], targets)
+            if len(parts) > 1:
+                content = apply_together(files[path], [(operators[name], each) for name, each in changes])
+            else:
+                content = operators[parts[0].operator](files[path], [each for _, each in changes])
         except plugins.PluginError:
             raise
         except Exception as error:  # one odd piece of source must not cost the whole study
-            raise _Declined(f"{hypothesis.operator} could not change {path} ({error!r})") from error
+            names = " and ".join(dict.fromkeys(name for name, _ in changes))
+            raise _Declined(f"{names} could not change {path} ({error!r})") from error
         if content != files[path]:
             edits[path] = content
     if not edits:

@@ -4,13 +4,18 @@ from statistics import fmean, stdev
 
 from msgspec.structs import replace
 
+from knockout.agents.ranker.costs import metric_effects, parameters_saved, seconds_saved
+from knockout.agents.ranker.follow_ups import with_follow_ups
 from knockout.agents.ranker.notes import note
+from knockout.agents.ranker.patches import operator_result, path_of
+from knockout.agents.statistics.arms import Arm
 from knockout.agents.statistics.evidence import Evidence
+from knockout.agents.statistics.readings import other_metrics
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.components import Component, Patch
 from knockout.schemas.events import Body, Ranked
-from knockout.schemas.findings import Finding, OperatorResult
+from knockout.schemas.findings import Finding
 
 # A ranking holds every value, so a long study is ranked again only when it has grown by this share.
 GROWTH = 0.02
@@ -32,6 +37,8 @@ def decide(study: Study, workspace: Workspace) -> list[Body]:
         findings=() if study.settings.goal == "plan" else _findings(study, evidence),
         final=final,
     )
+    if study.bandit.follow_ups:
+        ranking = with_follow_ups(study, ranking)
     return [] if ranking == study.ranking else [ranking]
 
 
@@ -45,9 +52,10 @@ def _has_news(study: Study) -> bool:
 
 
 def _findings(study: Study, evidence: Evidence) -> tuple[Finding, ...]:
+    metrics = other_metrics(study, evidence.baseline)
     by_component: dict[str, list[Finding]] = {}
     for patch in study.graph.ablations.values():
-        by_component.setdefault(patch.component, []).append(_of_patch(study, evidence, patch))
+        by_component.setdefault(patch.component, []).append(_of_patch(study, evidence, patch, metrics))
     findings = [_merged(each) for each in by_component.values()]
     findings += [
         _of_dead(component)
@@ -57,7 +65,7 @@ def _findings(study: Study, evidence: Evidence) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=_importance))
 
 
-def _of_patch(study: Study, evidence: Evidence, patch: Patch) -> Finding:
+def _of_patch(study: Study, evidence: Evidence, patch: Patch, metrics: list[str]) -> Finding:
     component, arm = study.graph.components[patch.component], evidence.arms[patch.id]
     effect = interval = None
     if arm.state == "inert":
@@ -65,21 +73,23 @@ def _of_patch(study: Study, evidence: Evidence, patch: Patch) -> Finding:
     elif (row := evidence.rows.get(arm.twin or patch.id)) is not None:
         effect, margin = float(evidence.effects.effect[row]), float(evidence.effects.margin[row])
         interval = (effect - margin, effect + margin) if evidence.effects.freedom[row] else None
-    path = f"patches/{patch.id}.patch"
-    values = {seed: trial.value for seed, trial in sorted(arm.trials.items()) if trial.result}
+    measured = arm if effect is not None else Arm()
     return Finding(
         id=component.id,
         component=component.name,
         file=component.site.file,
         line=component.site.line,
         change=patch.change,
-        patch=path,
+        patch=path_of(patch.id),
         effect=effect,
         interval=interval,
         verdict=evidence.verdict(patch.id),
         runs=arm.finished,
-        operators=(OperatorResult(operator=patch.operator, change=patch.change, patch=path, values=values),),
+        operators=(operator_result(patch, arm),),
         note=note(study, evidence, patch.id),
+        metrics=metric_effects(evidence.baseline, measured, metrics),
+        parameters=parameters_saved(evidence.baseline, measured),
+        seconds=seconds_saved(evidence.baseline, measured),
     )
 
 
@@ -103,7 +113,10 @@ def _merged(findings: list[Finding]) -> Finding:
     """A component's first operator that gave a measurement speaks for it."""
     speaker = next((each for each in findings if each.effect is not None), findings[0])
     operators = tuple(operator for each in findings for operator in each.operators)
-    return replace(speaker, operators=operators, runs=sum(each.runs for each in findings))
+    broken = [each for each in findings if each.verdict == "breaks" and each is not speaker]
+    notes = [speaker.note, *(f"Another patch ({each.change}) broke. {each.note}" for each in broken)]
+    runs = sum(each.runs for each in findings)
+    return replace(speaker, operators=operators, runs=runs, note=" ".join(filter(None, notes)))
 
 
 def _importance(finding: Finding) -> tuple[bool, bool, bool, float, str]:

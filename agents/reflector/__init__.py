@@ -1,1 +1,1 @@
-"""Reads the final ranking for doubts, and concludes the study."""
+"""Follows the final ranking up, reads it for doubts, and concludes the study."""

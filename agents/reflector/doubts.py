@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from knockout.agents.statistics.evidence import Evidence
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.events import Ranked
 from knockout.schemas.findings import Finding
@@ -55,7 +56,9 @@ def _unresolved_leaders(study: Study, ranking: Ranked) -> str | None:
 
 
 def _never_run(study: Study, ranking: Ranked) -> str | None:
-    untried = [f for f in ranking.findings if f.verdict == "unresolved" and not f.runs]
+    arms, patches = Evidence.of(study).arms, study.graph.ablations.values()
+    waiting = {patch.component for patch in patches if arms[patch.id].state in ("untested", "untried")}
+    untried = [f for f in ranking.findings if f.id in waiting and not f.runs]
     return (
         f"The budget ended before {names(untried)} could run, so the ranking is partial." if untried else None
     )
@@ -65,7 +68,8 @@ def _lost_seeds(study: Study, ranking: Ranked) -> str | None:
     unstable = [
         finding
         for finding in ranking.findings
-        if finding.effect is not None and any(None in each.values.values() for each in finding.operators)
+        if finding.effect is not None
+        if any(None in each.values.values() for each in finding.operators if each.patch == finding.patch)
     ]
     if not unstable:
         return None
@@ -85,8 +89,10 @@ def _lost_baseline_seeds(study: Study, ranking: Ranked) -> str | None:
 def _scope(study: Study, ranking: Ranked) -> str | None:
     if not ranking.findings:
         return None
+    pairs = ", apart from the likeliest pairs" if ranking.interactions else ""
     return (
-        "Effects hold for these hyperparameters and this split. Components were removed one at a time, "
+        "Effects hold for these hyperparameters and this split. "
+        f"Components were removed one at a time{pairs}, "
         "so two that stand in for each other can both look negligible."
     )
 

@@ -16,10 +16,9 @@ def follow_up_runs(study: Study) -> list[RunRequested]:
         result = study.runs[test.run].result if test.run in study.runs else None
         if result is None:
             break
-        seeds = (
-            study.graph.hypotheses[test.patch].seeds if judge(study, test.patch, result) == "untried" else ()
-        )
-        for seed in seeds:
+        if judge(study, test.patch, result) != "untried":
+            continue
+        for seed in study.graph.hypotheses[test.patch].seeds:
             if seed not in controls:
                 controls.add(seed)
                 wanted.append(request_run(study, "follow-up", seed))

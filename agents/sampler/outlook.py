@@ -6,10 +6,12 @@ import numpy as np
 from scipy.special import stdtrit
 
 from knockout.agents.statistics.arms import Arm
+from knockout.agents.statistics.budget import LEAST_DEPTH
 from knockout.agents.statistics.confirmation import allowance
 from knockout.agents.statistics.effects import POOL_WEIGHT, QUANTILE, Vector
 from knockout.agents.statistics.evidence import Evidence
 from knockout.eventstore.projections.study import Study
+from knockout.schemas.request import Budget
 
 FEWEST_SEEDS, USUAL_SEEDS = 2, 3  # in a confirmation; a plain effect outside the top k may have one
 WORTH_TRYING, VERY_LIKELY = 0.5, 1.3  # standard errors past the critical value: a power of 70% and 90%
@@ -20,6 +22,8 @@ class Outlook:
 
     def __init__(self, study: Study, evidence: Evidence, depth: int, rounds: int, confirming: bool) -> None:
         self.evidence, self.depth, self.rounds = evidence, depth, rounds
+        # What a place in the top k is worth. Near-ties can take any number of runs, so by default few.
+        self.patience = LEAST_DEPTH if study.settings.budget == Budget() else depth
         self.top = study.settings.top
         self.priors = study.bandit.priors
         self.runs = np.array([len(arm.trials) for arm in evidence.measured], dtype=float)  # in flight too

@@ -11,11 +11,11 @@ from knockout.schemas.runs import SMOKES
 
 RUNS_A_PATCH = 6
 MOST_KEPT_BACK = 20
-MOST_FOLLOW_UPS = 13
+MOST_FOLLOW_UPS = 15
 OVERHEAD = 0.1  # seconds a run, around the command itself
-# With no budget set, a small study is thorough and a large one thrifty.
+# With no budget set, a small study spends more on each verdict than a large one.
 DEFAULT_EFFORT = 90
-LEAST_DEPTH, MOST_DEFAULT_DEPTH = 3, 10
+LEAST_DEPTH, MOST_DEFAULT_DEPTH = 3, 6
 
 
 def room(study: Study, trials: Sequence[Trial]) -> int:
@@ -45,7 +45,7 @@ def kept_back(study: Study) -> int:
     if not study.settings.follow_ups or (budget.runs is None and budget.seconds is not None):
         return 0
     total = RUNS_A_PATCH * patches if budget.runs is None else budget.runs - patches
-    return max(0, min(total // 6, total - 4 * patches - 8, MOST_KEPT_BACK))
+    return max(0, min(total // 6, total - 4 * patches - 8, MOST_KEPT_BACK) - len(study.bandit.follow_ups))
 
 
 def depth(study: Study, total: int) -> int:

@@ -1,6 +1,6 @@
 """Tests on seeds that played no part in choosing the patches, with Holm's correction."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import fsum, sqrt
 
 from scipy.special import stdtr
@@ -29,14 +29,22 @@ def holm(p_values: Mapping[str, float], alpha: float) -> set[str]:
 
 def p_value(plan: ConfirmationPlanned, baseline: Arm, arm: Arm, effects: Effects, row: int) -> float:
     """Two-sided, on the plan's seeds alone; 1 where they disagree with all seeds on the sign."""
-    controls = {seed: baseline.values[seed] for seed in plan.seeds if seed in baseline.values}
     seeds = [seed for seed in plan.seeds if seed in arm.values and arm.trials[seed].purpose == "confirm"]
-    if not controls or not seeds or not effects.freedom[row]:
+    effect, error = on_seeds(plan.seeds, seeds, baseline, arm, effects, row) or (0.0, 0.0)
+    if effect * effects.effect[row] <= 0:
         return 1.0
+    return 2 * float(stdtr(effects.freedom[row], -abs(effect) / (error + TINY)))
+
+
+def on_seeds(
+    baseline_seeds: Sequence[int], seeds: Sequence[int], baseline: Arm, arm: Arm, effects: Effects, row: int
+) -> tuple[float, float] | None:
+    """An effect from these seeds alone, and its standard error from the variance of all."""
+    controls = {seed: baseline.values[seed] for seed in baseline_seeds if seed in baseline.values}
+    if not controls or not seeds or not effects.freedom[row]:
+        return None
     centre = fsum(controls.values()) / len(controls)
     luck = fsum(controls.get(seed, centre) - centre for seed in seeds)
     effect = (fsum(arm.values[seed] for seed in seeds) - effects.pairing[row] * luck) / len(seeds) - centre
-    if effect * effects.effect[row] <= 0:
-        return 1.0
     error = sqrt(effects.variance[row] / len(seeds) + effects.baseline_variance[row] / len(controls))
-    return 2 * float(stdtr(effects.freedom[row], -abs(effect) / (error + TINY)))
+    return float(effect), error

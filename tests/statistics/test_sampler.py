@@ -35,6 +35,13 @@ def finished(world, **options):
     return study
 
 
+def untimed(ranking):
+    findings = tuple(replace(each, seconds=None) for each in ranking.findings)
+    return replace(
+        ranking, findings=findings, slim=ranking.slim and replace(ranking.slim, seconds_saved=None)
+    )
+
+
 def slow(world, seconds):
     return lambda request: replace(world.run(request), seconds=seconds)
 
@@ -78,7 +85,7 @@ def test_arrival_order_timing_and_interruptions_change_nothing(seed, patches, jo
     assert [replace(r, timeout=0) for r in requests(study)] == [
         replace(r, timeout=0) for r in requests(orderly)
     ]
-    assert (study.ranking, study.conclusion) == (orderly.ranking, orderly.conclusion)
+    assert (untimed(study.ranking), study.conclusion) == (untimed(orderly.ranking), orderly.conclusion)
     assert len(study.runs) <= (runs or PLANNERS_RUNS + 7 * patches)
     assert len({(t.patch, t.seed) for t in study.bandit.trials.values()}) == len(study.bandit.trials)
 

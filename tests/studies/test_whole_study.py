@@ -58,6 +58,10 @@ FILES = {
 }
 
 
+def untimed(result):
+    return [finding | {"seconds": None} for finding in result["findings"]]
+
+
 def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
@@ -105,7 +109,7 @@ async def test_six_processes_on_nats_give_the_same_findings(
             stack.callback(service.terminate)
         flags = ("--nats", nats_url, "--remote", "--jobs", 2)
         ended = await asyncio.to_thread(study, "run", repo, tmp_path / "out", *flags, python=torch_python)
-    assert ended.result["findings"] == reference.result["findings"]
+    assert untimed(ended.result) == untimed(reference.result)
     assert {event.service for event in read_events(StudyFolder(ended.folder))} == {"user", *SERVICES}
 
 
@@ -143,7 +147,7 @@ def test_a_study_stopped_twice_resumes_to_the_same_findings(reference, repo, tor
     events = list(verified(read_events(folder)))
     rebuilt = Study.fold(events)
     assert (rebuilt.bandit, rebuilt.graph, rebuilt) == (live.bandit, live.graph, live)
-    assert json.loads((folder.path / "result.json").read_text())["findings"] == reference.result["findings"]
+    assert untimed(json.loads((folder.path / "result.json").read_text())) == untimed(reference.result)
     started_later = Counter(
         json.loads(bytes(e.body))["run"] for e in events[stopped.seq :] if e.type == "RunStarted"
     )

@@ -1,6 +1,6 @@
 """The operators, by the names that hypotheses give. Each turns a file's content into its ablated form."""
 
-from knockout.agents.coder.operators import arguments, configuration, expressions, flags, steps
+from knockout.agents.coder.operators import arguments, configuration, expressions, flags, replacements, steps
 from knockout.agents.coder.operators.editing import Operator
 
 OPERATORS: dict[str, Operator] = {
@@ -11,6 +11,11 @@ OPERATORS: dict[str, Operator] = {
     "set-value": expressions.set_value,
     "add-keyword": expressions.add_keyword,
     "zero-part": expressions.zero_part,
+    "mean-part": replacements.mean_part,
+    "noise-part": replacements.noise_part,
+    "halve-kept": replacements.halve_kept,
+    "freeze": replacements.freeze,
+    "scale": replacements.scale,
     "no-edges": expressions.no_edges,
     "uniform-attention": expressions.uniform_attention,
     "constant-rate": expressions.constant_rate,

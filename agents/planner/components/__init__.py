@@ -6,9 +6,11 @@ from knockout.agents.planner.components.candidate import Candidate
 from knockout.agents.planner.components.dead import dead_code
 from knockout.agents.planner.components.edges import edges
 from knockout.agents.planner.components.flow import Flow
+from knockout.agents.planner.components.gradients import is_gradient_free
 from knockout.agents.planner.components.naming import distinct, unique
 from knockout.agents.planner.components.rules import RULES
 from knockout.agents.planner.components.source import Source
+from knockout.agents.planner.components.spares import spares
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.components import Component, Hypothesis, Site
@@ -37,13 +39,17 @@ def find_components(study: Study, workspace: Workspace, trace: bytes) -> Compone
                 sites=tuple(sorted(each.targets)),
                 change=each.change,
                 prior=each.prior,
+                gradient_free=is_gradient_free(flow, each),
             )
         )
     for name, code in dead_code(flow):
         name, identity = unique(f"unused {name}", components)
         components[identity] = Component(id=identity, name=name, kind="module", site=code.span, dead=True)
     return ComponentsFound(
-        components=tuple(components.values()), edges=edges(flow, candidates), hypotheses=tuple(hypotheses)
+        components=tuple(components.values()),
+        edges=edges(flow, candidates),
+        hypotheses=tuple(hypotheses),
+        spares=tuple(spare for each in hypotheses for spare in spares(flow, candidates[each.id], each)),
     )
 
 

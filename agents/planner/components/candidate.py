@@ -18,3 +18,5 @@ class Candidate:
     targets: list[Target]
     scope: str = ""
     steps: list[Step] = field(default_factory=list)
+    dropped: list[Target] = field(default_factory=list)  # the terms that go, where the targets are sums
+    strength: float | None = None  # of a numeric setting

@@ -33,8 +33,9 @@ def _merged(candidates: Iterable[Candidate]) -> list[Candidate]:
     groups: dict[tuple[str, str, str], Candidate] = {}
     for each in sorted((each for each in candidates if each.targets), key=lambda each: each.targets[0]):
         key = each.name, each.scope, each.operator
-        group = groups.setdefault(key, replace(each, targets=[], steps=[]))
+        group = groups.setdefault(key, replace(each, targets=[], steps=[], dropped=[]))
         group.targets += [target for target in each.targets if target not in group.targets]
+        group.dropped += [target for target in each.dropped if target not in group.dropped]
         group.steps += each.steps
     return list(groups.values())
 

@@ -7,11 +7,11 @@ from knockout.agents.sampler.outlook import Outlook
 from knockout.agents.statistics.arms import SEEDS_TO_COLLAPSE
 from knockout.agents.statistics.effects import TINY, Vector
 
-DOUBT = 0.65  # over the depth: the least chance of a wrong place that is worth a run
+DOUBT = 0.65  # over the patience: the least chance of a wrong place that is worth a run
 HOPE = 0.5  # the least chance of settling a verdict that is worth a run
 REPLICATES = 3  # second runs, before the noise and the pairing count as measured
 PROMISE = 0.3  # the least chance of being large enough to confirm that is worth a run
-DISTINCT = 2.6  # standard errors, at full depth, under which an effect's place is not worth a run
+DISTINCT = 2.6  # standard errors, after that many runs, under which an effect's place is not worth a run
 
 
 def score(outlook: Outlook) -> dict[str, float]:
@@ -33,10 +33,10 @@ def _misplaced(outlook: Outlook) -> Vector:
     noise = np.sqrt(evidence.effects.usual_variance)
     order = evidence.size.argsort(kind="stable")
     inside, outside = order[-top], order[-top - 1]
-    least = max(evidence.tolerance, DISTINCT * noise[outside] / outlook.depth**0.5)
+    least = max(evidence.tolerance, DISTINCT * noise[outside] / outlook.patience**0.5)
     edge = max((evidence.size[inside] + evidence.size[outside]) / 2, least)
     chance = ndtr(-np.abs(evidence.size - edge) / (noise / np.sqrt(runs) + TINY))
-    return np.where((chance > DOUBT / outlook.depth) & (runs < 2 * outlook.depth), chance, 0.0)
+    return np.where((chance > DOUBT / outlook.patience) & (runs < 2 * outlook.patience - 1), chance, 0.0)
 
 
 def _overlooked(outlook: Outlook) -> Vector:

@@ -69,6 +69,7 @@ def loss_terms(flow: Flow) -> Iterator[Candidate]:
             change=f"drop {ast.unparse(leaf.node)}",
             prior=0.6,
             targets=[leaf.code.target(None if statement else other)],
+            dropped=[leaf.code.at(leaf.node).target()],
             scope=leaf.code.scope if leaf.step.from_input else "",
             steps=[leaf.step],
         )

@@ -1,6 +1,7 @@
 """Gates, attention and concatenations: ways to combine values other than adding them."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from knockout.agents.planner.components.candidate import Candidate
@@ -9,6 +10,7 @@ from knockout.agents.planner.components.rules.terms import is_convex
 from knockout.agents.planner.components.source import name_of
 from knockout.agents.planner.components.vocabulary import SPLITS, layer_kind, phrase
 
+CHANNEL_NORM = re.compile(r"(batch|instance|group)_?norm", re.IGNORECASE)
 GATES = {"r": "reset", "z": "update", "u": "update", "i": "input", "f": "forget", "o": "output"}
 
 
@@ -62,14 +64,16 @@ def concatenated_parts(flow: Flow) -> Iterator[Candidate]:
             continue
         if _is_padding(parts):
             continue
+        # A normalisation divides by its input's spread, so zeros there would show its failure instead.
+        normalised = any(_is_normalised(each) for each in steps)
         for rank, (node, part) in enumerate(zip(listed.elts, parts, strict=True)):
             others = all(_has_other_input(each, rank) for each in steps)
             if others and (part.learned or part.from_input) and not isinstance(node, ast.Starred):
                 yield Candidate(
                     name=f"{phrase(name_of(node)) or 'computed'} part of the concatenation",
                     kind="part",
-                    operator="zero-part",
-                    change=f"zero {ast.unparse(node)}",
+                    operator="noise-part" if normalised else "zero-part",
+                    change=f"{'noise for' if normalised else 'zero'} {ast.unparse(node)}",
                     prior=0.5,
                     targets=[code.at(node).target()],
                     scope=f"{code.scope}, as {ast.unparse(node)}",
@@ -81,6 +85,14 @@ def _is_padding(parts: list[Step]) -> bool:
     """One part is another's edge, repeated or mirrored."""
     copies = [part for part in parts if part.callee in ("repeat", "expand", "flip", "tile")]
     return any(copy.descends_from(part.origin) for copy in copies for part in parts if part is not copy)
+
+
+def _is_normalised(step: Step) -> bool:
+    """By a PyTorch layer that takes each channel on its own."""
+    return step.value.package == "torch" and any(
+        _is_normalised(user) if user.origin is step.origin else bool(CHANNEL_NORM.search(user.callee))
+        for user in step.users
+    )
 
 
 def _has_other_input(step: Step, rank: int) -> bool:

@@ -58,6 +58,7 @@ def settings(flow: Flow) -> Iterator[Candidate]:
             change=f"set {name} to {text}",
             prior=0.6,
             targets=[replace(setting.target, value=written)],
+            strength=None if isinstance(value, bool) else value,
         )
 
 

@@ -46,6 +46,7 @@ def terms(flow: Flow) -> Iterator[Candidate]:
                 change=f"drop {ast.unparse(dropped.node)}",
                 prior=prior,
                 targets=[code.target(None if in_place else stays)],
+                dropped=[code.at(dropped.node).target()],
                 scope=code.scope,
                 steps=steps if kind == "residual" else [term.step for term, _ in pairs],
             )
