@@ -1,6 +1,8 @@
 """What a reader must know about a finding, beyond its numbers."""
 
+from itertools import pairwise
 from math import ceil
+from statistics import fmean
 
 from knockout.agents.statistics.arms import SEEDS_TO_COLLAPSE, Arm
 from knockout.agents.statistics.evidence import Evidence
@@ -10,6 +12,8 @@ from knockout.eventstore.projections.study import Study
 
 RUNS_TO_CONFIRM = 4  # two fresh seeds, of the patch and of the baseline
 TOO_MANY_RUNS = 1000
+UNLIKELY_TIE = 0.002
+RUINOUS = 0.25  # of the baseline
 
 
 def note(study: Study, evidence: Evidence, patch: str) -> str:
@@ -46,12 +50,16 @@ def note(study: Study, evidence: Evidence, patch: str) -> str:
 
 
 def _collapsed(evidence: Evidence, patch: str) -> bool:
-    """One score on every seed, far from a baseline that varies."""
+    """One score on every seed, far from a baseline that varies. A coarse metric can also tie by chance."""
     values, baseline = evidence.arms[patch].values.values(), evidence.baseline.values.values()
     if len(values) < SEEDS_TO_COLLAPSE or min(values) < max(values):
         return False
     row = evidence.rows[patch]
-    return min(baseline) < max(baseline) and bool(evidence.size[row] > 1.5 * evidence.effects.margin[row])
+    if min(baseline) == max(baseline) or evidence.size[row] <= 1.5 * evidence.effects.margin[row]:
+        return False
+    step = min(high - low for low, high in pairwise(sorted(set(baseline))))
+    by_chance = (step / (max(baseline) - min(baseline))) ** (len(values) - 1)
+    return by_chance < UNLIKELY_TIE or bool(evidence.size[row] > RUINOUS * abs(fmean(baseline)))
 
 
 def _losses(study: Study, arm: Arm) -> str:

@@ -156,6 +156,12 @@ def test_a_constant_score_has_collapsed_even_outside_the_top():
     assert "collapsed" not in findings["p0"].note
 
 
+def test_a_good_score_that_ties_on_a_coarse_metric_has_not_collapsed():
+    world = World([-10], sd=0.3, step=0.2)
+    finding = conclude(world, tampered(world, "p0", readings=score(70.0)))[1]["p0"]
+    assert (finding.verdict, finding.runs >= 3, finding.note) == ("needed", True, "")
+
+
 def test_one_seed_gives_no_interval():
     world = World([-20])
     (finding,) = finish(begin(world, Settings(budget=Budget(runs=5)), seeds=1), world.run)
