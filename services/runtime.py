@@ -58,9 +58,7 @@ class Reaction:
 def reacting(service: str, study: str, cause: Event | None) -> Iterator[Reaction]:
     parent = _W3C.extract({"traceparent": cause.traceparent} if cause else {})
     name = f"{service} {cause.type}" if cause else service
-    with trace.get_tracer(service).start_as_current_span(
-        name, parent, attributes={"study": study}
-    ) as span:
+    with trace.get_tracer(service).start_as_current_span(name, parent, attributes={"study": study}) as span:
         carrier: dict[str, str] = {}
         _W3C.inject(carrier)
         trace_id = trace.format_trace_id(span.get_span_context().trace_id)

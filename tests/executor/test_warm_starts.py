@@ -46,11 +46,13 @@ async def test_warm_equals_cold_on_the_baseline_and_on_a_patch(bench, torch_pyth
 
 
 SCRIPT = """
-    import atexit, os, sys
+    import atexit, gzip, os, sys
     import helper
     atexit.register(print, "goodbye")
     unclosed = open("note.txt", "w")
     unclosed.write("flushed at exit")
+    zipped = gzip.open("note.gz", "wt")
+    zipped.write(", zipped")
     print(__name__, sys.argv[1:], os.path.basename(os.getcwd()), os.environ.get("EXTRA"), sys.stdin.read())
     sys.exit(3)
 """
@@ -59,10 +61,10 @@ SCRIPT = """
 @pytest.mark.parametrize("call", ["python -u main.py", "python3 -m main", "sh wrapper.sh"])
 async def test_a_forked_script_behaves_as_a_fresh_one(bench, call):
     files = {"src/main.py": SCRIPT, "src/helper.py": "", "src/wrapper.sh": 'python main.py "$@"'}
-    command = f"echo piped | EXTRA=1 {call} 'a b' é || echo status $?; cat note.txt"
+    command = f"echo piped | EXTRA=1 {call} 'a b' é || echo status $?; cat note.txt; zcat note.gz"
     recipe = bench.recipe(files, command, folder="src")
     cold, warm = await bench.run(recipe), await bench.run(recipe, preload=bench.preload("numpy"))
-    expected = "__main__ ['a b', 'é'] src 1 piped\n\ngoodbye\nstatus 3\nflushed at exit"
+    expected = "__main__ ['a b', 'é'] src 1 piped\n\ngoodbye\nstatus 3\nflushed at exit, zipped"
     assert (bench.output(cold), bench.output(warm), warm.start) == (expected, expected, "imports")
 
 

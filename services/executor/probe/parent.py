@@ -18,7 +18,7 @@ import subprocess
 import sys
 from typing import Any, Dict, List, Optional, Set, Tuple
 
-from . import boot, calls, invocation, prefix
+from . import boot, calls, invocation, leaving, prefix
 from .calls import Call
 from .client import PARENT, REFUSED
 
@@ -42,6 +42,7 @@ _READ_AT_IMPORT = (
 def main() -> None:
     del sys.path[0]
     folder = os.getcwd()
+    leaving.install()
     call, arguments = Parent(json.loads(sys.stdin.readline())).serve()
     calls.take_streams(call)
     # Libraries may have set variables as they loaded; the caller's own go on top.
@@ -50,7 +51,7 @@ def main() -> None:
     sys.path_importer_cache.clear()
     boot.start("imports")
     prefix.watch(call, folder)
-    invocation.run_as_main(arguments, boot.compiler())
+    leaving.run(lambda: invocation.run_as_main(arguments, boot.compiler()))
 
 
 class Parent:

@@ -59,8 +59,9 @@ def report(root: str, start_folder: str) -> Dict[str, Any]:
     files = {name: _file_of(module) for name, module in list(sys.modules.items())}
     # Python takes `__file__` from the main script once it has run, but leaves its loader.
     script = getattr(getattr(sys.modules["__main__"], "__loader__", None), "path", "/")
-    loaded = _within(root, {file for file in files.values() if file} | {os.path.join(start_folder, script)})
-    own = {name.split(".")[0] for name, file in files.items() if file and _within(root, {file})}
+    inside = {name: file for name, file in files.items() if file and _may_be_within(root, file)}
+    loaded = _within(root, {*inside.values(), os.path.join(start_folder, script)})
+    own = {name.split(".")[0] for name, file in inside.items() if _within(root, {file})}
     own |= {"__main__", "__mp_main__", "sitecustomize", __name__.split(".")[0]}
     error = getattr(sys, "last_value", None)
     return {
@@ -82,6 +83,10 @@ def _file_of(module: Any) -> Optional[str]:
     except AttributeError:
         return None
     return file if isinstance(file, str) and (os.path.isabs(file) or os.path.exists(file)) else None
+
+
+def _may_be_within(root: str, file: str) -> bool:
+    return file.startswith(root) or not file.startswith(os.sep)
 
 
 def _within(root: str, files: Set[str]) -> List[str]:
