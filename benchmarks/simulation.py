@@ -22,6 +22,7 @@ from knockout.schemas.request import Settings, Source
 from knockout.schemas.runs import BASELINE, Purpose, Reading
 
 METRIC, FILE = "test acc", "model.py"
+SMOKE_SHARE = 0.2  # of a full run's time
 NO_WORKSPACE = cast(Workspace, None)  # these three agents read no file
 
 
@@ -151,6 +152,7 @@ def busy_share(study: Study, run: Runner, source: random.Random) -> float:
                 queue.append(body)
         while queue and len(running) < study.settings.jobs:
             request, seconds = queue.pop(0), source.uniform(0.7, 1.3)
+            seconds *= SMOKE_SHARE if request.purpose == "smoke" else 1
             heappush(running, (now + seconds, request.run, request))
             work += seconds
         if running:

@@ -37,7 +37,9 @@ def grid(seeds: int, world: World) -> tuple[Sequence[str], int]:
 
 
 def study(sampler: str, runs: int | None, world: World) -> tuple[Sequence[str], int]:
-    findings, made = simulate(world, Settings(sampler=sampler, budget=Budget(runs=runs), jobs=2))
+    """`runs` is a limit on full runs, so the budget has a smoke test for each patch on top."""
+    budget = Budget(runs=runs and runs + PATCHES)
+    findings, made = simulate(world, Settings(sampler=sampler, budget=budget, jobs=2, follow_ups=False))
     return [finding.id for finding in findings], made
 
 
@@ -79,7 +81,7 @@ def main(studies: int, noise: float, misleading: bool) -> None:
         name = f"ucb, c = {constant}"
         POLICIES[name] = partial(ucb.score, exploration=constant)
         curves[name] = [partial(study, name, runs) for runs in BUDGETS]
-    click.echo("Mean runs: strict Acc@5 (counting swaps within the tolerance as right)")
+    click.echo("Mean full runs: strict Acc@5 (counting swaps within the tolerance as right)")
     for name, methods in curves.items():
         curve = [measure(method, worlds) for method in methods]
         click.echo(f"{name}\n  " + "  ".join("{:.0f}: {:.3f} ({:.3f})".format(*point) for point in curve))
