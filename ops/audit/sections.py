@@ -53,7 +53,8 @@ def diff_section(heading: str, diff: bytes) -> list[str]:
 
 def evidence(study: Study, patch: str) -> list[str]:
     """Each seed's value, beside the baseline's on that seed."""
-    trials = study.bandit.trials
+    follow_ups = {run: each for run, each in study.bandit.follow_ups.items() if each.purpose == "follow-up"}
+    trials = study.bandit.trials | follow_ups
     baseline = {trial.seed: trial.value for trial in trials.values() if trial.patch == BASELINE}
     rows: list[Sequence[object]] = []
     for run, trial in sorted(trials.items(), key=lambda pair: pair[1].seed):

@@ -14,7 +14,7 @@ from knockout.ops.errors import WrongUsage
 from knockout.schemas import events as e
 from knockout.schemas.envelope import Event
 from knockout.schemas.recipe import Repair
-from knockout.schemas.runs import BASELINE
+from knockout.schemas.runs import BASELINE, SMOKES
 
 _MOST_LISTED = 60
 
@@ -149,10 +149,12 @@ def _runs_on_seed(study: Study, named: Sequence[Thing], words: str) -> list[Thin
     runs = [run.request for run in study.runs.values() if run.request.seed == int(typed[2])]
     if name := typed[1]:
         owners = {thing.key for thing in _by_name(named, name)}
+        full = [run for run in runs if run.purpose not in SMOKES]
         # First as `knockout log` prints it, or as the evidence by seed lists it.
         runs = (
             [run for run in runs if _plain(describe(run, study)) == words]
-            or [run for run in runs if _plain(run.patch) == name]
+            or [run for run in full if _plain(run.patch) == name]
+            or [run for run in full if _owner(study, run.patch) in owners and run.run in study.bandit.trials]
             or [run for run in runs if _owner(study, run.patch) in owners]
         )
     return [_run(run.run, study) for run in runs]

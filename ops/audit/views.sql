@@ -20,6 +20,7 @@ SELECT
     measured.value,
     coalesce(
         requested.seq > (SELECT max(seq) FROM events WHERE type = 'Reproduced')
+        AND (requested.body->>'purpose') NOT IN ('smoke', 'follow-up-smoke', 'follow-up')
         OR list_contains(latest('Reproduced')->>'$.runs[*]', run),
         false
     ) AS evidence,

@@ -61,7 +61,9 @@ def _component(record: Record, thing: Thing) -> Iterator[str]:
     study, events = record.study, _about(record, thing)
     patches = [patch for patch in study.graph.patches.values() if patch.component == thing.key]
     yield from _verdict(study, thing)
-    first_run = next((event for event in events if event.type == e.RunRequested.__name__), None)
+    requests = [event for event in events if event.type == e.RunRequested.__name__]
+    full = [event for event in requests if run_of(unwrap(event)) in study.bandit.trials]
+    first_run = next(iter(full or requests), None)
     anchor = first_run or events[-1]
     later = [event for event in events if event.seq > anchor.seq and not run_of(unwrap(event))]
     later += [event for event in record.events[anchor.seq :] if event.type == e.Ranked.__name__][-1:]
@@ -83,7 +85,8 @@ def _component(record: Record, thing: Thing) -> Iterator[str]:
         yield from sections.stored_diff(record, f"The change: patches/{patch.id}.patch", patch.diff)
         yield from sections.evidence(study, patch.id)
     results = [body for body in map(unwrap, events) if isinstance(body, e.RunFinished)]
-    yield from sections.output_end(record, min(results, key=lambda each: not each.failure, default=None))
+    results.sort(key=lambda each: (not each.failure, each.run not in study.bandit.trials))
+    yield from sections.output_end(record, next(iter(results), None))
 
 
 def _verdict(study: Study, thing: Thing) -> Iterator[str]:

@@ -16,7 +16,7 @@ from knockout.schemas.events import (
     RunStarted,
     WarmStartChecked,
 )
-from knockout.schemas.runs import BASELINE, Start
+from knockout.schemas.runs import BASELINE, SMOKES, Start
 from knockout.services.executor import machine, results
 from knockout.services.executor.limits import Limits
 from knockout.services.executor.runner import Runner, baseline_of
@@ -64,6 +64,10 @@ class Foreman:
         result = await self._attempt(job, request)
         if result.failure and result.start == "prefix" and not result.diverged:
             result = await self._attempt(job, _without(request, "prefix"))
+        # The baseline's smoke run was cold, so only a cold failure can be laid to the patch.
+        if result.failure and request.purpose in SMOKES and request.preload:
+            request = _without(request, "imports")
+            result = await self._attempt(job, request)
         # Other runs may have been the cause. A baseline's time limit, though, is the user's own.
         shared = ("memory",) if request.patch == BASELINE else ("memory", "timeout")
         if self._jobs > 1 and result.failure and result.failure.kind in shared:

@@ -59,8 +59,8 @@ def test_an_unclear_name_lists_choices_that_each_work(finished, leader, cli):
 
 
 def test_why_a_run_by_seed_or_by_id(finished, leader, cli):
-    runs = Study.fold(finished.events).runs
-    run = next(key for key, each in runs.items() if each.request.patch == leader["id"])
+    trials = Study.fold(finished.events).bandit.trials
+    run = next(key for key, each in trials.items() if each.patch == leader["id"])
     told = cli("why", finished.path, "relu", "seed", "0").stdout
     assert told.startswith(f"Run {run}")
     assert told == cli("why", finished.path, run[:8]).stdout
@@ -86,7 +86,8 @@ def test_filters_combine(finished, leader, rows, cli):
     assert [row["hash"] for row in rows()] == [event.hash for event in finished.events]
     assert [row["seq"] for row in rows("--since", 4, "--until", 6)] == [4, 5, 6]
     chosen = rows("--type", "runrequested", "--service", "Sampler", "--about", "relu")
-    assert [row["body"]["patch"] for row in chosen] == [leader["id"]] * leader["runs"]
+    assert [row["body"]["patch"] for row in chosen] == [leader["id"]] * (1 + leader["runs"])
+    assert chosen[0]["body"]["purpose"] == "smoke"
     mistyped = cli("log", finished.path, "--type", "RunDone")
     assert (mistyped.exit_code, "RunFinished" in mistyped.stderr) == (2, True)
 

@@ -134,7 +134,7 @@ def test_faults_and_unknown_services_are_counted_and_do_not_fail(finished, forge
     assert done.exit_code == 0, done.output
     assert "not installed: 1 (oracle 1)" in done.stdout
     assert "no decisions: 1 (ranker 1)" in done.stdout
-    assert '{"reason":"so"}' in cli("log", copy, "--type", "foreseen").stdout
+    assert '{"reason":"so",' in cli("log", copy, "--type", "foreseen").stdout
 
 
 def test_until_shows_the_state_then(finished, cli):
