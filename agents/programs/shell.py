@@ -164,3 +164,9 @@ def _unquote(word: str) -> str:
         return " ".join(shlex.split(word))
     except ValueError:
         return word
+
+
+def edits_in_place(command: str) -> bool:
+    """Whether it rewrites files as it runs, so that the code read here is not the code that ran."""
+    editors = (step for step in parse(command) if step.program in ("sed", "perl"))
+    return any(re.match(r"-[a-zA-Z]*i|--in-place", word) for step in editors for word in step.words[1:])

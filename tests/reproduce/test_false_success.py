@@ -99,3 +99,5 @@ def test_a_shortened_run_is_not_compared_with_the_claim(tmp_path):
     assert reproduce(tmp_path / "whole", files).result["baseline"]["verdict"] == "reproduced"
     shortened = reproduce(tmp_path / "short", files, "--cmd", "python train.py --epochs 2")
     assert shortened.result["baseline"]["verdict"] == "not-comparable"
+    edited = reproduce(tmp_path / "edited", files, "--cmd", "sed -i s/200/2/ train.py && python train.py")
+    assert edited.result["baseline"]["verdict"] == "not-comparable"

@@ -71,7 +71,7 @@ def undeclared_module(case: Case, error: Error) -> Iterator[Fix]:
     new = [each for each in wanted if Requirement(each).name not in names]
     # Where the package is there and only a part of it is gone, installing it again is no cure.
     if new and not ("." in module and any(_installed(case, Requirement(each)) for each in new)):
-        yield from _rebuilt(case, f"Install {', '.join(new)}, for {module}", requirements=(*listed, *new))
+        yield from _rebuilt(case, f"Install the missing {', '.join(new)}", requirements=(*listed, *new))
 
 
 def older_library(case: Case, error: Error) -> Iterator[Fix]:

@@ -14,7 +14,7 @@ from knockout.agents.planner.claims.subject import subject_of
 from knockout.agents.planner.claims.verdict import compare, in_units
 from knockout.agents.planner.metrics import meaning_of_reading
 from knockout.agents.programs.program import Repository
-from knockout.agents.programs.shell import Files, folder_of, python_steps
+from knockout.agents.programs.shell import Files, edits_in_place, folder_of, python_steps
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.findings import Baseline, Metric
@@ -52,6 +52,8 @@ def judge_baseline(
         for each in repairs
         if each.kind == "experiment-changed"
     ]
+    if edits_in_place(study.settings.cmd or ""):
+        changes.append("the command edits the repository's files")
     changes += search.departures(fit)
     if changes:
         return replace(
