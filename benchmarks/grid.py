@@ -1,28 +1,20 @@
-"""A study's time beside a script's, which runs the same patches on five seeds each as fresh processes.
+"""What a capable user does today: a script that runs every patch on the same seeds, as fresh processes.
 
-    python benchmarks/grid.py REPO [flags of `knockout run`]
-
-The script has the study's parallelism, thread settings and environment. It has no sandbox, and borrows the
-probe only so that its seeds take effect.
+It has the study's parallelism, thread settings and compiled environment. It has no sandbox, and borrows the probe
+only so that its seeds take effect.
 """
 
 import json
-import os
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-import click
-
 from knockout.eventstore.folder import StudyFolder
 from knockout.eventstore.projections.study import Study
-from knockout.eventstore.reader import read_events
 from knockout.schemas.recipe import Revision
 from knockout.schemas.runs import BASELINE
 from knockout.services.executor import machine
@@ -33,6 +25,8 @@ from knockout.services.executor.readings import read_metrics
 from knockout.services.executor.sandbox import SYSTEM_PATH, inherited_variables, open_sandbox
 from knockout.services.executor.slot import install_probe, thread_variables
 from knockout.services.repository import Repository
+
+TOP = 5
 
 Grid = dict[str, dict[int, float | None]]
 
@@ -93,38 +87,25 @@ def run_grid(study: Study, folder: StudyFolder, seeds: range) -> Grid:
         return {patch: {seed: run.result() for seed, run in row.items()} for patch, row in runs.items()}
 
 
-def compare(study: Study, grid: Grid) -> None:
-    """Wherever the study and the grid ran the same patch on the same seed, they should agree exactly."""
-    shared = [
-        t
-        for t in study.bandit.trials.values()
-        if t.result and t.result.start != "cold" and t.seed in grid[t.patch]
-    ]
-    equal = sum(trial.value == grid[trial.patch][trial.seed] for trial in shared)
-    print(f"Warm runs equal to the grid's fresh process on the same patch and seed: {equal} of {len(shared)}")
+def effects(grid: Grid) -> dict[str, float]:
+    """Of the patches that gave a result on every seed."""
     means = {patch: statistics.fmean(row.values()) for patch, row in grid.items() if None not in row.values()}
-    for patch in sorted(means.keys() - {BASELINE}, key=lambda each: -abs(means[each] - means[BASELINE])):
-        print(f"  grid effect {means[patch] - means[BASELINE]:+10.4g}  {patch}")
+    return {patch: mean - means[BASELINE] for patch, mean in means.items() if patch != BASELINE}
 
 
-@click.command(context_settings={"ignore_unknown_options": True}, help=__doc__)
-@click.option("--out", type=click.Path(path_type=Path), required=True, help="The study's folder.")
-@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
-def main(out: Path, arguments: tuple[str, ...]) -> None:
-    command = [Path(sys.executable).with_name("knockout"), "run", *arguments, "--no-cache", "--out", out]
-    start = time.perf_counter()
-    subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
-    study_seconds = time.perf_counter() - start
-    folder = StudyFolder(out)
-    study = Study.fold(read_events(folder))
-    start = time.perf_counter()
-    grid = run_grid(study, folder, range(5))
-    grid_seconds = time.perf_counter() - start
-    compare(study, grid)
-    print(f"{machine.cores()} cores, {study.settings.jobs} jobs, load {os.getloadavg()[1]:.1f}")
-    print(f"Study: {len(grid) - 1} patches, {study.runs_made} runs, {study_seconds:.0f} s")
-    print(f"Grid:  {5 * len(grid)} runs, {grid_seconds:.0f} s ({grid_seconds / study_seconds:.2f}x)")
+def ranking(sizes: dict[str, float]) -> list[str]:
+    return sorted(sizes, key=lambda patch: -abs(sizes[patch]))
 
 
-if __name__ == "__main__":
-    main()
+def study_ranking(study: Study) -> list[str]:
+    """The patches that speak for the ranked findings."""
+    return [
+        Path(each.patch).stem for each in study.ranking.findings if each.patch and each.effect is not None
+    ]
+
+
+def accuracy(chosen: list[str], truth: dict[str, float], slack: float = 0.0) -> float:
+    """Acc@5: the share of the first five chosen that are, within the slack, among the five largest."""
+    top = min(TOP, len(truth))
+    fifth = sorted(map(abs, truth.values()))[-top]
+    return sum(patch in truth and abs(truth[patch]) >= fifth - slack for patch in chosen[:top]) / top
