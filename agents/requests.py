@@ -42,7 +42,8 @@ def request_run(
 
 
 def _shortcuts(study: Study, purpose: Purpose, patch: str) -> Shortcuts:
-    cache = study.settings.cache and purpose not in ("repeat", "prepare")
+    assert study.recipe is not None
+    cache = study.settings.cache and study.recipe.cacheable and purpose not in ("repeat", "prepare")
     if not study.reproduced or purpose in SMOKES:
         return Shortcuts(cache=cache)
     baselines, repeats = _baselines(study), bool(study.reproduced.repeats)

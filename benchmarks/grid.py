@@ -1,7 +1,7 @@
 """What a capable user does today: a script that runs every patch on the same seeds, as fresh processes.
 
-It has the study's parallelism, thread settings and compiled environment. It has no sandbox, and borrows the probe
-only so that its seeds take effect.
+It has the study's parallelism, thread settings and compiled environment. It has no sandbox, and borrows
+the probe only so that its seeds take effect.
 """
 
 import json

@@ -2,8 +2,8 @@
 
     python benchmarks/overhead.py
 
-A study of a script that does nothing makes its runs one at a time, on NATS. All the time from one result to the
-next counts as overhead, the fork and the script's own few milliseconds included.
+A study of a script that does nothing makes its runs one at a time, on NATS. All the time from one result to
+the next counts as overhead, the fork and the script's own few milliseconds included.
 """
 
 import statistics

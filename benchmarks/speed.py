@@ -44,9 +44,7 @@ def print_levers(study: Study, seconds: float, grid_runs: int, grid_seconds: flo
     )
     shared = sum(run.result.start == "prefix" for run in runs)
     print(f"  fewer runs    {grid_runs / len(runs):.2f}x  ({len(runs)} full runs against {grid_runs})")
-    print(
-        f"  cheaper runs  {grid_seconds / grid_runs / warm:.2f}x  (warm; {shared} began with their data loaded)"
-    )
+    print(f"  cheaper runs  {grid_seconds / grid_runs / warm:.2f}x  (warm, {shared} with data loaded)")
     print(f"  fixed costs   {warm * len(runs) / seconds:.2f}x  (tracing, smoke tests, imports, cold checks)")
 
 
@@ -90,9 +88,8 @@ def main(out: Path, truth: Path | None, everything: bool, arguments: tuple[str, 
     print(f"\n{platform.machine()}, {facts}, {study.settings.jobs} jobs, {len(fresh) - 1} patches")
     print(f"Study {seconds:.1f} s, grid {grid_seconds:.1f} s: {grid_seconds / seconds:.2f}x")
     print_levers(study, seconds, len(SEEDS) * len(fresh), grid_seconds)
-    print(
-        f"Follow-ups: {sum(run.request.purpose in FOLLOW_UPS for run in study.runs.values())} runs, {later:.1f} s"
-    )
+    follow_ups = sum(run.request.purpose in FOLLOW_UPS for run in study.runs.values())
+    print(f"Follow-ups: {follow_ups} runs, {later:.1f} s")
     print_agreement(study, fresh, truth)
     for script in OTHERS if everything else ():
         print(f"\n{script}", flush=True)

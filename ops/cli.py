@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that --help is quick."""
 
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import click
 
 from knockout.ops.audit.commands import COMMANDS, STUDY
+from knockout.ops.errors import Blocked
 from knockout.ops.options import OPTIONS, given, options
 from knockout.ops.report.command import report
 
@@ -24,6 +26,8 @@ def main() -> None:
 
     REPO is a folder or a git URL. STUDY is the folder that a study made.
     """
+    if shutil.which("git") is None:
+        raise Blocked("Knockout needs the git program, which is not on PATH. Install git.")
 
 
 @click.argument("repo")

@@ -36,6 +36,8 @@ def conduct(
         return asyncio.run(_conduct(folder, study_id, opening, blobs, url, sandbox))
     except (StudyBusy, LogDamaged) as error:
         raise Failed(str(error)) from error
+    except OSError as error:
+        raise Failed(f"Cannot record the study in {folder.path}: {error}") from error
 
 
 async def _conduct(
@@ -46,7 +48,7 @@ async def _conduct(
     url: str | None,
     sandbox: Sandbox | None,
 ) -> Study:
-    stop, progress = stop_signal(), Progress()
+    progress = Progress()
     questions: asyncio.Queue[Event] = asyncio.Queue()
 
     def observe(study: Study, events: Sequence[Event]) -> None:
@@ -57,6 +59,7 @@ async def _conduct(
                 questions.put_nowait(event)
 
     async with open_bus(url) as bus, Recorder.open(folder, bus, observe) as recorder:
+        stop = stop_signal()
 
         def from_user(body: Body) -> tuple[Event, ...]:
             with reacting("user", study_id, recorder.events[0] if recorder.events else None) as reaction:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
+from knockout.agents.programs.roots import import_roots
 from knockout.eventstore.folder import StudyFolder, write_atomically
 from knockout.eventstore.projections.study import Study
 from knockout.schemas.recipe import Recipe
@@ -40,7 +41,7 @@ def write_kit(study: Study, folder: StudyFolder) -> None:
     files = {
         "requirements.txt": "\n".join([f"# Python {built.python}", *pins, ""]).encode(),
         "repair.sh": _repair_script(recipe, bool(diff), unpatchable).encode(),
-        "run.sh": _run_script(recipe).encode(),
+        "run.sh": _run_script(recipe, import_roots(after)).encode(),
         "Dockerfile": _DOCKERFILE.format(python=series).encode(),
         **({"repairs.patch": diff} if diff else {}),
         **{f"files/{path}": content for path, content in unpatchable.items() if content is not None},
@@ -81,9 +82,10 @@ def _repair_script(recipe: Recipe, patched: bool, unpatchable: dict[str, bytes |
     )
 
 
-def _run_script(recipe: Recipe) -> str:
+def _run_script(recipe: Recipe, roots: list[str]) -> str:
     header = _HEADER.format(
         purpose="Runs the baseline, with the code's own seeds.", where="the repaired copy"
     )
-    variables = 'export PYTHONPATH="$PWD:$PWD/src" PYTHONHASHSEED=0 MPLBACKEND=Agg'
+    path = ":".join(f"$PWD/{root}" for root in roots)
+    variables = f'export PYTHONPATH="{path}" PYTHONHASHSEED=0 MPLBACKEND=Agg'
     return f"{header}{variables}\ncd ./{shlex.quote(recipe.folder)}\n{recipe.command}\n"

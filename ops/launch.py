@@ -50,6 +50,8 @@ def start_study(goal: Any, repo: str, config: Path | None, flags: dict[str, Any]
             )
     if paper := flags.get("paper"):
         settings = replace(settings, paper=Paper(paper.name, blobs.store(paper.read_bytes())))
+    for gap in source.gaps:
+        tell(gap)
     request = StudyRequested(settings=settings, source=source, format_version=FORMAT_VERSION)
     with new_study_folder(flags.get("out"), root) as folder:
         study = conduct(folder, uuid.uuid4().hex[:12], request, blobs, flags.get("nats"), sandbox)

@@ -117,9 +117,17 @@ def read_config(named: Path | None, repository: Path) -> dict[str, Any]:
     settings = {
         (name := key.lower().replace("_", "-")): _convert(path, name, value) for key, value in table.items()
     }
-    if not named and path.parent.resolve().is_relative_to(repository):
+    if not named and _came_with(repository, path.parent.resolve()):
         _refuse_privileges(path, settings, repository)
     return settings
+
+
+def _came_with(repository: Path, folder: Path) -> bool:
+    """Whether a folder is in the repository, or in a checkout that holds the repository."""
+    checkout = next(
+        (each for each in (repository, *repository.parents) if (each / ".git").exists()), repository
+    )
+    return folder.is_relative_to(checkout)
 
 
 def _convert(path: Path, name: str, value: Any) -> Any:

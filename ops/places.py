@@ -72,6 +72,8 @@ def new_study_folder(out: Path | None, repository: Path) -> Iterator[StudyFolder
 
 
 def _chosen(out: Path, repository: Path) -> Path:
+    if not str(out).isprintable():
+        raise WrongUsage(f"--out {str(out)!a} is not printable UTF-8. Choose another.")
     if out.is_relative_to(repository):
         raise WrongUsage(f"--out {out} is inside the repository, which is never written to. Choose another.")
     if StudyFolder(out).log.exists():

@@ -21,6 +21,7 @@ from knockout.services.executor.service import host_executor
 from knockout.services.host import host_agent
 from knockout.services.nats_server import find_nats_server, private_server
 from knockout.services.routing import agent_names
+from knockout.services.threads import abandonable
 
 
 def serve_until_stopped(names: Sequence[str], url: str, jobs: int | None, sandbox_name: str) -> None:
@@ -62,7 +63,7 @@ async def open_bus(url: str | None) -> AsyncIterator[Bus]:
     """The server at this URL; by default a private one, where one can be had."""
     async with AsyncExitStack() as stack:
         try:
-            if url is None and (program := await asyncio.to_thread(find_nats_server)):
+            if url is None and (program := await abandonable(find_nats_server)):
                 url = await stack.enter_async_context(private_server(program))
                 tell("Bus: a private NATS server.")
             elif url is None:

@@ -79,7 +79,7 @@ def print_summary(study: Study, folder: StudyFolder) -> None:
         tell(f"Interrupted: {study.reason} Go on with: knockout resume {path}")
     elif study.status != "finished":
         _tell_last_output(study, folder)
-        tell(f"{study.status.capitalize()}: {study.reason}")
+        tell("\n".join([f"{study.status.capitalize()}: {study.reason}", *study.source.gaps]))
 
 
 def command_line(experiment: Experiment | Recipe) -> str:

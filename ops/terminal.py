@@ -1,5 +1,6 @@
 """Printing. Text from repositories and runs is never read as markup or as terminal commands."""
 
+import os
 import re
 import sys
 
@@ -7,7 +8,15 @@ from rich.console import Console
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-progress_console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+class _ProgressConsole(Console):
+    def on_broken_pipe(self) -> None:
+        """A study goes on when no one reads its progress."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+progress_console = _ProgressConsole(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def printable(text: str) -> str:

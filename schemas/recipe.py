@@ -48,6 +48,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     pattern: str | None = None  # the user's own regular expression for the metric
     fetched: BlobId | None = None  # archive of what a preparation run downloaded
     reseed_generators: bool = False  # also vary generators that the code seeds by hand
+    cacheable: bool = True  # False once a cached result has failed to repeat
 
 
 class Experiment(Struct, frozen=True, kw_only=True):

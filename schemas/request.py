@@ -61,3 +61,4 @@ class Source(Struct, frozen=True, kw_only=True):
     revision: Revision
     date: str | None = None  # ISO date of the upstream commit; None without git
     data: Data = Data()
+    gaps: tuple[str, ...] = ()  # what the copy lacks, and what to do if a run needs it

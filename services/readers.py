@@ -1,8 +1,11 @@
 """Serves a live study's committed events to other processes, which cannot open its log."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from tempfile import gettempdir
 
 import msgspec
 
@@ -28,7 +31,10 @@ async def serving_readers(folder: StudyFolder, events: Sequence[Event]) -> Async
             await reply.wait_closed()
         connections.remove(reply)
 
-    with scratch_folder() as scratch:
+    # A socket's path is limited to about 100 bytes.
+    with scratch_folder(
+        Path("/tmp") if len(os.fsencode(os.path.realpath(gettempdir()))) > 60 else None
+    ) as scratch:
         async with await asyncio.start_unix_server(answer, scratch / "log"):
             folder.socket.unlink(missing_ok=True)
             folder.socket.symlink_to(scratch / "log")

@@ -18,6 +18,8 @@ from knockout.services.scratch import remove_tree
 FILE, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000
 Entry = tuple[str, int, bytes | None]  # path, mode, and content or None to delete
 
+# Git sets these for its hooks. Inherited, they would point our commands at the user's own repository.
+_OF_ANOTHER_REPOSITORY = ("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "NAMESPACE")
 _GIT_HEADER = re.compile(rb"^(diff --git |index |new file mode |deleted file mode |Binary files ).*\n", re.M)
 
 
@@ -33,6 +35,8 @@ class Repository:
     def __init__(self, folder: Path, blobs: Blobs) -> None:
         self.folder = folder
         folder.mkdir()
+        for name in _OF_ANOTHER_REPOSITORY:
+            os.environ.pop(f"GIT_{name}", None)
         self.load, self.store = blobs.load, blobs.store
         self._unpacked: set[BlobId] = set()
         self._lock = threading.RLock()

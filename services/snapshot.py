@@ -2,10 +2,10 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatch
 from pathlib import Path
 
 import git
@@ -24,7 +24,12 @@ _CODE = (".py", ".ipynb", ".sh")
 _NOT_SOURCE = {".git", ".hg", ".knockout", "__pycache__", "node_modules", ".ipynb_checkpoints", ".tox"}
 _MARKS_OF_OTHER_FOLDERS = ("pyvenv.cfg", "conda-meta", "events.duckdb", "CACHEDIR.TAG")
 # A study's folder gets passed around, and it holds the copy.
-_SECRETS = (".env", ".env.*", ".envrc", ".netrc", ".pypirc", "id_rsa*", "id_ed25519*", "*.pem", "kaggle.json")
+_SECRET = re.compile(
+    r"""\.env(\..+|rc)? | .+\.(env|pem|key|p12|pfx|kdbx) | \.(netrc|pypirc|npmrc|git-credentials|htpasswd)
+    | \.(ssh|aws|gnupg|kube|docker|azure|kaggle) | id_(rsa|dsa|ecdsa|ed25519).* | kaggle\.json | pip\.conf
+    | (.*[._-])?(secrets?|credentials?|api[_-]?keys?|service[_-]account)(\.(json|ya?ml|toml|ini|cfg|txt))?""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 class SourceError(Exception):
@@ -36,6 +41,7 @@ class _Survey:
     copied: dict[Path, int] = field(default_factory=dict)  # with sizes
     mounted: list[Path] = field(default_factory=list)
     empty: list[Path] = field(default_factory=list)
+    secret: list[Path] = field(default_factory=list)
 
 
 def take_snapshot(root: Path, extra_data: Sequence[Path], repository: Repository) -> Source:
@@ -46,6 +52,9 @@ def take_snapshot(root: Path, extra_data: Sequence[Path], repository: Repository
             raise SourceError(f"{root} holds no Python code. Name the repository's own folder.")
         if sum(survey.copied.values()) > MOST_COPIED or len(survey.mounted) > MOST_MOUNTS:
             raise _too_large(root)
+        for path in (root, *survey.mounted, *survey.empty, *survey.secret, *extra_data):
+            if not str(path).isprintable():
+                raise SourceError(f"The name {str(path)!a} is not printable UTF-8. Rename it.")
         revision = repository.import_commit(
             (_entry(root, path) for path in survey.copied), "The user's source"
         )
@@ -55,7 +64,13 @@ def take_snapshot(root: Path, extra_data: Sequence[Path], repository: Repository
     except OSError as error:
         raise SourceError(f"Cannot read {error.filename}: {error.strerror}.") from error
     empty = tuple(path.relative_to(root).as_posix() for path in survey.empty)
-    return Source(name=root.name, revision=revision, date=_commit_date(root), data=Data(mounts, empty))
+    return Source(
+        name=root.name,
+        revision=revision,
+        date=_commit_date(root),
+        data=Data(mounts, empty),
+        gaps=tuple(_gaps(root, survey, extra_data)),
+    )
 
 
 def stamp(path: Path) -> str:
@@ -66,16 +81,36 @@ def stamp(path: Path) -> str:
     return digest.hexdigest()[:16]
 
 
+def _gaps(root: Path, survey: _Survey, named_data: Sequence[Path]) -> Iterator[str]:
+    def listed(paths: Sequence[Path]) -> str:
+        return ", ".join(repr(path.relative_to(root).as_posix()) for path in paths[:5]) + ", ..." * (
+            len(paths) > 5
+        )
+
+    if survey.secret:
+        yield f"Left out as possible secrets: {listed(survey.secret)}. A run gets one with --data."
+    targets = {path: Path(os.path.realpath(path)) for path in survey.copied if path.is_symlink()}
+    if links := [
+        p for p, target in targets.items() if not any(map(target.is_relative_to, [root, *named_data]))
+    ]:
+        yield f"Links that leave the repository: {listed(links)}. A run needs their targets as --data."
+    modules = (root / ".gitmodules").read_bytes() if root / ".gitmodules" in survey.copied else b""
+    if bare := [path for path in survey.empty if os.fsencode(f"= {path.relative_to(root)}") in modules]:
+        yield f"Submodules that are not checked out: {listed(bare)}. Run `git submodule update --init`."
+
+
 def _walk(folder: Path, survey: _Survey, named_data: set[Path]) -> None:
     children = sorted(folder.iterdir())
     if not children:
         survey.empty.append(folder)
     for path in children:
-        if path.name in _NOT_SOURCE or any(fnmatch(path.name, pattern) for pattern in _SECRETS):
+        if path.name in _NOT_SOURCE:
             continue
         status = path.lstat()
         if path in named_data:
             survey.mounted.append(path)
+        elif _SECRET.fullmatch(path.name) and not (path / "__init__.py").is_file():
+            survey.secret.append(path)
         elif stat.S_ISDIR(status.st_mode):
             if _is_bulk(path):
                 survey.mounted.append(path)

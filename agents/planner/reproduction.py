@@ -7,7 +7,7 @@ and further seeds give the spread. A failed cold run is left to the coder, whose
 from msgspec.structs import replace
 
 from knockout.agents.planner.claims import judge_baseline
-from knockout.agents.planner.metrics import Ambiguous, Missing, choose_metric
+from knockout.agents.planner.metrics import Ambiguous, Missing, as_pattern, choose_metric
 from knockout.agents.requests import request_run
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.projections.study import Study
@@ -45,6 +45,10 @@ def reproduce(study: Study, workspace: Workspace) -> list[Body]:
 def _establish(study: Study, workspace: Workspace) -> Reproduced:
     assert study.recipe is not None
     _adopt_downloads(study)
+    if (pattern := as_pattern(study.settings.metric)) != study.recipe.pattern:
+        raise _NotYet(
+            RecipeRevised(recipe=replace(study.recipe, pattern=pattern), reason="--metric has changed.")
+        )
     (smoke,) = _results(study, [request_run(study, "smoke", 0)])
     if smoke.run not in study.approved:
         raise _NotYet
@@ -59,6 +63,9 @@ def _establish(study: Study, workspace: Workspace) -> Reproduced:
         raise _NotYet(StudyEnded(status="failed", reason=early.reason))
     _, *warm = _results(study, wanted)
     metric = _choose_metric(study, [first, *(run for run in warm[1:] if not run.failure)])
+    if first.cached and warm and _outcome(warm[0], metric) != _outcome(first, metric):
+        reason = "A cached result did not repeat, so this study makes all its own runs."
+        raise _NotYet(RecipeRevised(recipe=replace(study.recipe, cacheable=False), reason=reason))
     preload, repeats = _check_warm_start(study, metric, first, warm, preload)
     seeds = range(1, len(warm))
     others = _succeeded(

@@ -4,6 +4,7 @@ import io
 import shutil
 import tarfile
 import threading
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -22,16 +23,30 @@ class DataStore:
     def __init__(self, folder: Path, load: Callable[[BlobId], bytes], *, read_only_mounts: bool) -> None:
         self._folder, self._load, self._read_only_mounts = folder, load, read_only_mounts
         self._places: dict[Mount | BlobId, Path] = {}
+        self._next_check: dict[Mount, float] = {}
         self._lock = threading.Lock()
 
     def visible(self, recipe: Recipe) -> tuple[Path, ...]:
         """What a sandbox must show for the recipe's links to lead somewhere."""
         wanted: list[Mount | BlobId] = [*recipe.data.mounts, *filter(None, [recipe.fetched])]
+        self.check(recipe)
         with self._lock:
             for each in wanted:
                 if each not in self._places:
                     self._places[each] = self._mount(each) if isinstance(each, Mount) else self._thaw(each)
         return tuple(self._places[each] for each in wanted)
+
+    def check(self, recipe: Recipe) -> None:
+        """Raises DataError where data has changed. A huge folder gets a twentieth of the time, at most."""
+        for mount in recipe.data.mounts:
+            if (start := time.monotonic()) >= self._next_check.get(mount, 0):
+                origin = Path(mount.origin)
+                if not origin.exists() or stamp(origin) != mount.stamp:
+                    raise DataError(
+                        f"{origin} has moved or changed since the study began. Restore it, or start anew."
+                    )
+                if (seconds := time.monotonic() - start) > 0.05:
+                    self._next_check[mount] = start + 20 * seconds
 
     def furnish(self, recipe: Recipe, worktree: Path) -> None:
         for folder in recipe.data.empty_folders:
@@ -49,10 +64,6 @@ class DataStore:
 
     def _mount(self, mount: Mount) -> Path:
         origin = Path(mount.origin)
-        if not origin.exists() or stamp(origin) != mount.stamp:
-            raise DataError(
-                f"{origin} has moved or changed since the study began. Restore it, or start anew."
-            )
         if self._read_only_mounts:
             return origin
         copy = self._folder / derive_id(mount) / origin.name  # nothing else keeps a run from writing to it

@@ -11,6 +11,7 @@ from typing import get_args
 
 import msgspec
 
+from knockout.agents.coder.repairs.stale import is_output
 from knockout.agents.programs.errors import swallowed_error
 from knockout.agents.workspace import Workspace
 from knockout.eventstore.codec import derive_id
@@ -133,7 +134,10 @@ def _one_line(text: str) -> str:
 def _downloads(slot: Slot, written: list[str], reports: list[_Report]) -> bytes:
     """What the run wrote before it began to train. Later files are results, which no other run may see."""
     root = slot.worktree.parent
-    began = min((report.training_began for report in reports if report.training_began), default=float("inf"))
-    files = [slot.worktree / path for path in written]
-    files += [path for path in slot.home.rglob("*") if path.resolve().is_relative_to(root) and path.is_file()]
+    home = [path for path in slot.home.rglob("*") if path.resolve().is_relative_to(root) and path.is_file()]
+    began = min((report.training_began for report in reports if report.training_began), default=None)
+    if began is None:  # with no sign of when that was, only what it took as input is safe to keep
+        read = {path for report in reports for path in report.read}
+        return freeze(root, [*home, *(slot.worktree / p for p in written if p in read and not is_output(p))])
+    files = [*home, *(slot.worktree / path for path in written)]
     return freeze(root, (file for file in files if file.stat().st_mtime < began))

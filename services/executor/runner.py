@@ -2,14 +2,12 @@
 
 import asyncio
 import shlex
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from knockout.agents.programs.roots import import_roots
 from knockout.eventstore.codec import derive_id
 from knockout.schemas.events import RunFinished, RunRequested
 from knockout.schemas.recipe import Environment, Recipe, Revision
@@ -23,6 +21,7 @@ from knockout.services.executor.probe.client import PREFIX_VARIABLE
 from knockout.services.executor.sandbox import Sandbox
 from knockout.services.executor.slot import ParentLost, Setup, Slot
 from knockout.services.repository import Repository
+from knockout.services.threads import abandonable
 
 
 class Runner:
@@ -33,12 +32,12 @@ class Runner:
 
     async def interpreter(self, environment: Environment) -> Interpreter:
         if environment not in self._interpreters:
-            self._interpreters[environment] = await _abandonable(lambda: provide(environment, self._sandbox))
+            self._interpreters[environment] = await abandonable(lambda: provide(environment, self._sandbox))
         return self._interpreters[environment]
 
     def check_data(self, recipe: Recipe) -> None:
         """Raises DataError where mounted data is no longer what the recipe names."""
-        self._data.visible(recipe)
+        self._data.check(recipe)
 
     async def run(self, request: RunRequested, slot: Slot, limits: Limits) -> RunFinished:
         interpreter = await self.interpreter(request.recipe.environment)
@@ -60,12 +59,13 @@ class Runner:
         }
         variables = {
             RUN_VARIABLE: msgspec.json.encode(instructions).decode(),
-            "PYTHONPATH": slot.python_path(),
+            "PYTHONPATH": slot.python_path(import_roots(before)),
         }
         if originals is not None:
             variables[PREFIX_VARIABLE] = derive_id(baseline_of(request), request.seed)
         command = f"cd ./{shlex.quote(request.recipe.folder)}; {request.recipe.command}"
         outcome = await slot.run(command, variables, limits)
+        await asyncio.to_thread(self._data.check, request.recipe)
         return await asyncio.to_thread(gather, request, outcome, slot, before, self._repository)
 
     def _setup(self, request: RunRequested, interpreter: Interpreter) -> Setup:
@@ -103,18 +103,3 @@ def baseline_of(request: RunRequested) -> str:
     return derive_id(
         replace(request.recipe, revision=Revision("", packs if request.patch == BASELINE else packs[:-1]))
     )
-
-
-async def _abandonable(build: Callable[[], Interpreter]) -> Interpreter:
-    """Unlike with asyncio.to_thread, Ctrl-C need not wait for it. A half-built environment is never used."""
-    future: Future[Interpreter] = Future()
-    future.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            future.set_result(build())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return await asyncio.wrap_future(future)

@@ -15,6 +15,7 @@ SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys/devices/system", "/sys/fs/cgroup")
 _ETC = ("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "passwd", "group", "fonts", "localtime")
+_INDEX_SETTINGS = ("pip.conf", ".condarc")  # in an environment, where they can hold a token
 _ETC_FOR_NAMES = ("hosts", "nsswitch.conf")
 _ETC_FOR_NETWORK = ("resolv.conf", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust")
 
@@ -67,6 +68,8 @@ class Bubblewrap:
         binds = [(path, "--ro-bind") for path in access.read] + [(path, "--bind") for path in access.write]
         for path, bind in sorted(binds):  # parents first, so that none hides a child
             words += [bind, str(path), str(path)]
+        for settings in (path / name for path in access.read for name in _INDEX_SETTINGS):
+            words += ["--ro-bind", os.devnull, str(settings)] if settings.is_file() else []
         return [*words, "--remount-ro", "/", "--", *command]
 
 

@@ -198,6 +198,5 @@ class Slot:
             "MPLCONFIGDIR": str(self._inside / "matplotlib"),
         }
 
-    def python_path(self) -> str:
-        """The repository's own packages come before any installed copy, or no patch would take effect."""
-        return os.pathsep.join(map(str, (self._tools / "probe", self.worktree, self.worktree / "src")))
+    def python_path(self, roots: list[str]) -> str:
+        return os.pathsep.join(map(str, [self._tools / "probe", *(self.worktree / root for root in roots)]))

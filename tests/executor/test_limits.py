@@ -95,3 +95,16 @@ async def test_data_that_changed_since_the_study_began_is_refused(bench, tmp_pat
     (tmp_path / "repo 0/big.bin").write_text("other")
     with pytest.raises(DataError, match=r"big\.bin has moved or changed"):
         await bench.run(recipe)
+
+
+async def test_data_that_changes_during_a_run_gives_no_result(bench, tmp_path):
+    recipe = bench.recipe({"main.py": "import time; time.sleep(1)", "big.bin": b"x" * (LARGE_FILE + 1)})
+    await bench.run(recipe)
+    asyncio.get_running_loop().call_later(0.5, (tmp_path / "repo 0/big.bin").write_text, "other")
+    with pytest.raises(DataError):
+        await bench.run(recipe)
+
+
+async def test_the_repository_s_folders_do_not_hide_the_standard_library(bench):
+    files = {"main.py": "import logging; logging.basicConfig()", "src/logging.py": ""}
+    assert (await bench.run(bench.recipe(files))).failure is None

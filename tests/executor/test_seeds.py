@@ -2,6 +2,7 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
 from msgspec.structs import replace
 
 FIXES_ITS_SEEDS = """
@@ -48,3 +49,35 @@ async def test_code_with_no_seed_repeats(bench):
     assert first == again
     assert first[2] != first[3]
     assert not set(first[:5]) & set(other[:5])
+
+
+@pytest.mark.parametrize("ways", ["global own", "own global", "both both"])
+async def test_two_steps_that_get_the_same_split_in_different_ways_still_do(bench, ways):
+    script = """
+        import sys
+        import numpy as np
+        if sys.argv[1] != "own":
+            np.random.seed(42)
+        print((np.random if sys.argv[1] == "global" else np.random.RandomState(42)).rand())
+    """
+    recipe = bench.recipe({"main.py": script}, f"for way in {ways}; do python main.py $way; done")
+    first, second = await draws(bench, recipe, 1)
+    assert first == second
+
+
+async def test_unseeded_processes_of_one_run_differ_and_repeat(bench):
+    script = """
+        import os
+        import numpy as np
+        print(np.random.rand())
+        for _ in range(2):
+            if not os.fork():
+                np.random.seed()
+                print(np.random.rand())
+                os._exit(0)
+            os.wait()
+    """
+    recipe = bench.recipe({"main.py": script}, "python main.py; python main.py")
+    cold = await draws(bench, recipe, 1)
+    warm = await bench.run(recipe, seed=1, preload=bench.preload("numpy.random"))
+    assert (len(set(cold)), bench.output(warm).split()) == (6, cold)

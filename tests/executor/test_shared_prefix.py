@@ -97,6 +97,39 @@ async def test_a_prefix_that_a_fork_would_spoil_is_not_shared(bench, before, com
     assert [(run.failure, run.start) for run in results] == [(None, "imports")] * 2
 
 
+@pytest.mark.parametrize(
+    ("loading", "start"),
+    [
+        (
+            "import sys; sys.path.insert(0, os.getcwd() + '/torch/..'); from model import Net, prepare",
+            "prefix",
+        ),
+        (
+            "m = {}; exec(type(__loader__)('m', 'model.py').get_code('m'), m)",
+            "prefix",
+        ),
+        ("m = {}; exec(open('model.py').read(), m)", "imports"),
+    ],
+)
+async def test_a_patch_takes_effect_however_its_file_was_loaded(bench, loading, start):
+    loading += "; Net, prepare = m['Net'], m['prepare']" * ("exec" in loading)
+    base = bench.recipe(
+        FILES | {"main.py": FILES["main.py"].replace("from model import Net, prepare", loading)}
+    )
+    patched, warm = (
+        bench.patched(base, "model.py", "* 2 *", "* 3 *"),
+        {"preload": bench.preload(), "prefix": True},
+    )
+    first, second, cold = (
+        await bench.run(base, **warm),
+        await bench.run(patched, **warm),
+        await bench.run(patched),
+    )
+    assert (second.failure, second.start, second.output) == (None, start, cold.output)
+    assert second.output != first.output
+    assert ("model.py" in cold.loaded) == (start == "prefix")
+
+
 async def test_a_kind_of_start_that_changes_an_ablation_is_dropped(bench):
     script = "import sys\nwarm = 'numpy' in sys.modules\nprint('test loss:', 1 + warm * 0)"
     base, said = bench.recipe({"main.py": script}), []

@@ -27,12 +27,15 @@ def test_the_copy_has_the_work_and_leaves_out_secrets_and_environments(tmp_path,
         ".gitattributes": b"* text eol=lf\n",
     }
     left = {".env": b"KEY=1", "venv/pyvenv.cfg": b"", "venv/lib/x.py": b"", "__pycache__/main.pyc": b""}
+    left |= dict.fromkeys([".aws/config", "Secrets.yaml", "prod.env", "server.key", ".git-credentials"], b"")
+    kept |= {"secrets.py": b"", "tokens.json": b""}
     images = {f"images/{n}.png": b"" for n in range(CROWDED_FOLDER + 1)}
     root = project(tmp_path / "repo", kept | left | images)
     (root / "checkpoints").mkdir()
     source = take_snapshot(root, [], repository)
     assert dict(repository.files(source.revision)) == kept
     assert ([m.path for m in source.data.mounts], source.data.empty_folders) == (["images"], ("checkpoints",))
+    assert "'.aws'" in source.gaps[0]
     repository.renew_worktree(source.revision, tmp_path / "work")
     assert (tmp_path / "work/main.py").read_bytes() == b"a\r\n"
 
@@ -61,3 +64,19 @@ def test_a_diff_applies_even_in_a_subfolder_of_another_repository(name, old, new
             assert two.commit(before, {"added.py": b"x\n", name: new}, "Change").commit == after.commit
             subprocess.run(["git", "apply"], input=two.diff(before, after), cwd=root, check=True)
         assert ((root / name).read_bytes(), (root / "added.py").read_bytes()) == (new, b"x\n")
+
+
+def test_what_the_copy_lacks_is_named(tmp_path, repository):
+    root = project(tmp_path / "repo", {"main.py": "", ".gitmodules": "[submodule]\n\tpath = vendor\n"})
+    (root / "vendor").mkdir()
+    (root / "common.py").symlink_to(tmp_path / "elsewhere.py")
+    links, submodules = take_snapshot(root, [], repository).gaps
+    assert ("'common.py'" in links, "--data" in links, "'vendor'" in submodules) == (True, True, True)
+
+
+def test_a_git_hook_s_variables_do_not_reach_the_user_s_index(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_INDEX_FILE", str(tmp_path / "index"))
+    with closing(Repository(tmp_path / "git", MemoryBlobs())) as repository:
+        source = take_snapshot(project(tmp_path / "repo", {"main.py": ""}), [], repository)
+        repository.renew_worktree(source.revision, tmp_path / "work")
+    assert not (tmp_path / "index").exists()

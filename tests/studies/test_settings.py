@@ -36,3 +36,10 @@ def test_a_repository_cannot_open_its_own_sandbox(tmp_path, text):
     with pytest.raises(WrongUsage, match="may not choose for itself"):
         config(tmp_path, text)
     assert config(tmp_path, text, named=True)
+
+
+def test_nor_can_the_checkout_that_holds_it(tmp_path, monkeypatch):
+    project(tmp_path, {"knockout.toml": 'sandbox = "none"', ".git/HEAD": "", "experiment/train.py": ""})
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(WrongUsage, match="may not choose for itself"):
+        read_config(None, tmp_path / "experiment")

@@ -93,4 +93,4 @@ class Attempt:
 
 
 def _repairable_part(recipe: Recipe) -> Recipe:
-    return replace(recipe, fetched=None, reseed_generators=False, pattern=None)
+    return replace(recipe, fetched=None, reseed_generators=False, pattern=None, cacheable=True)

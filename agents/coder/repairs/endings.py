@@ -15,11 +15,11 @@ from knockout.schemas.events import Body, QuestionAsked, StudyEnded
 
 _LFS_POINTER = b"version https://git-lfs"
 _ADVICE = {
-    "timeout": "Allow more time with --timeout, or give a shorter schedule with --cmd.",
+    "timeout": "Start again with a longer --timeout, or a shorter schedule with --cmd.",
     "hang": (
         "It may be waiting for input or for another process. Give a command that runs unattended with --cmd."
     ),
-    "memory": "Allow more with --memory, or give a smaller experiment with --cmd.",
+    "memory": "Start again with more --memory, or a smaller experiment with --cmd.",
     "output": "Make it print less, or give a quieter command with --cmd.",
     "environment": "Pass --python with an environment that has what it needs.",
     "crash": "Fix that in the repository, or give another command with --cmd.",

@@ -1,10 +1,12 @@
 """Starts the probe in a Python process of a run, before any of the repository's code."""
 
 import atexit
+import contextlib
+import glob
 import json
 import os
 import time
-from typing import Any, Dict
+from typing import Any, Dict, List
 
 from . import invocation, seeds, witness
 
@@ -24,19 +26,44 @@ def start(how: str) -> None:
     if RUN_VARIABLE not in os.environ:
         return
     run = json.loads(os.environ[RUN_VARIABLE])
-    seeds.start(run["seed"], run["reseed_generators"])
+    earlier = [report["numpy_seeds"] for report in earlier_reports(run)]
+    seeds.start(run["seed"], run["reseed_generators"], _take_number(run), earlier)
     if run["smoke"]:
         from . import tracing
 
         tracing.install(run["root"])
         witness.watch_reads()
-    _process["folder"] = os.getcwd()
-    take_over(run, how)
+    witness.start()
+    _carry_out(run, how)
     atexit.register(_write_report)
 
 
-def take_over(run: Dict[str, Any], how: str = "prefix") -> None:
-    """This process now carries out this run."""
+def take_over(run: Dict[str, Any]) -> None:
+    """For a fork of a shared prefix, which is its run's first process."""
+    _take_number(run)
+    _carry_out(run, "prefix")
+
+
+def earlier_reports(run: Dict[str, Any]) -> List[Dict[str, Any]]:
+    reports = []
+    for path in sorted(glob.glob(os.path.join(glob.escape(run["reports"]), "*.json"))):
+        with open(path) as file, contextlib.suppress(ValueError):  # one that is still being written
+            reports.append(json.load(file))
+    return reports
+
+
+def _take_number(run: Dict[str, Any]) -> int:
+    number = 0
+    while True:
+        try:
+            os.mkdir(os.path.join(run["reports"], "process-{}".format(number)))
+        except FileExistsError:
+            number += 1
+        else:
+            return number
+
+
+def _carry_out(run: Dict[str, Any], how: str) -> None:
     _process.update(run=run, start=how, pid=os.getpid())
     witness.end_if_diverged(run["end_if_diverged"])
 
@@ -53,7 +80,7 @@ def _write_report() -> None:
     run = _process["run"]
     if os.getpid() != _process["pid"]:  # a worker that the repository forked
         return
-    report = dict(witness.report(run["root"], _process["folder"]), start=_process["start"])
+    report = dict(witness.report(run["root"]), start=_process["start"], numpy_seeds=seeds.numpy_uses())
     if run["smoke"]:
         from . import tracing
 

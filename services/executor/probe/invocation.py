@@ -1,5 +1,6 @@
 """Runs `python script.py ...` or `python -m module ...` inside a process that has already started."""
 
+import io
 import os
 import runpy
 import sys
@@ -41,6 +42,6 @@ def run_as_main(arguments: List[str], compiler: Compiler) -> None:
     path = os.path.abspath(arguments[0])
     main.__file__, main.__loader__ = path, SourceFileLoader("__main__", path)
     vars(main)["__builtins__"] = sys.modules["builtins"]
-    with open(path, "rb") as file:
+    with io.FileIO(path) as file:
         source = file.read()
     exec(compiler(source, path), vars(main))

@@ -5,6 +5,7 @@ baseline. A later run is forked from that copy if its patch can be swapped in. O
 """
 
 import ctypes
+import io
 import json
 import os
 import random
@@ -12,10 +13,10 @@ import socket
 import stat
 import sys
 import time
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Dict, Iterator, Optional, Set
 
-from . import boot, calls, swap, witness
+from . import boot, calls, seeds, swap, witness
 from .client import PREFIX_VARIABLE, REFUSED
 
 SLEEPER = "knockout-prefix"  # the copy's process name, by which the executor spares it
@@ -35,16 +36,16 @@ def watch(call: calls.Call, folder: str) -> None:
 class _Prefix:
     def __init__(self, call: calls.Call, folder: str) -> None:
         self._call, self._folder = call, folder
-        self._entered: Set[swap.Key] = set()
+        self._root = _run_of(call)["root"]
         self._began, self._files, self._paths = time.time(), _open_files(), dict(_paths(folder))
         self._printed_before = os.fstat(1).st_size
-        root, entered = _run_of(call)["root"], self._entered
+        called: Dict[int, CodeType] = {}
 
         def note(frame: FrameType, event: str, argument: Any) -> None:
-            if frame.f_code.co_filename.startswith(root):
-                entered.add(swap.key_of(frame.f_code))
+            called[id(frame.f_code)] = frame.f_code
 
-        self._note = note
+        self._called, self._note = called, note
+        witness.watch_reads()
         sys.settrace(note)
 
     def end(self) -> None:
@@ -54,21 +55,28 @@ class _Prefix:
         if not (watched and self._can_be_copied(made) and time.time() - self._began > SHORTEST):
             open(os.path.join(self._folder, _NOT_WORTH_IT), "w").close()
             return
+        self._entered = set(map(swap.key_of, self._called.values()))
+        self._ran = {
+            *witness.loaded_files(self._root),
+            *witness.within(self._root, {k[0] for k in self._entered}),
+        }
+        self._read_as_text = set(witness.opened_files(self._root))
         to_baseline = self._plan(self._call, reverse=True)
         if to_baseline is None:
             return
         with open("/proc/self/fd/1", "rb") as output:
             printed = output.read()[self._printed_before :]
-        state, working_folder = random.getstate(), os.getcwd()  # a fork reseeds `random`
+        state, lineage = random.getstate(), seeds.lineage()  # a fork changes both
         listener = calls.listen(os.path.join(self._folder, self._call.variables[PREFIX_VARIABLE]))
         if _fork_sleeper():
             swap.apply(to_baseline)
             self._sleep(listener)
             for path in made:
                 os.makedirs(path, exist_ok=True)
-            os.chdir(working_folder)
+            os.chdir(self._call.folder)
             sys.stdout.buffer.write(printed)
             random.setstate(state)
+        seeds.restore_lineage(lineage)
         listener.close()
 
     def _can_be_copied(self, made: Dict[str, Optional[int]]) -> bool:
@@ -82,6 +90,7 @@ class _Prefix:
             and stat.S_ISREG(output.st_mode)
             and os.path.samestat(output, os.fstat(2))
             and sys.stdout is sys.__stdout__
+            and os.getcwd() == self._call.folder  # or relative paths of code would name other files
         )
 
     def _sleep(self, listener: socket.socket) -> None:
@@ -102,14 +111,17 @@ class _Prefix:
                 caller.sendall(str(calls.exit_code(os.waitpid(pid, 0)[1])).encode() if pid else REFUSED)
 
     def _plan(self, call: calls.Call, reverse: bool) -> Optional[swap.Swap]:
-        run, whole = _run_of(call), []
-        for name, original in run["originals"].items():
-            path = os.path.join(run["root"], name)
-            versions = [_read(original), _read(path)]
-            part = swap.plan(path, versions[reverse], versions[not reverse], self._entered)
-            if part is None:
+        whole = []
+        for name, original in _run_of(call)["originals"].items():
+            if name in self._read_as_text or not name.endswith(".py"):
                 return None
-            whole += part
+            if name in self._ran:  # any other is read from the worktree when its time comes
+                path = os.path.join(self._root, name)
+                versions = [_read(original), _read(path)]
+                part = swap.plan(path, versions[reverse], versions[not reverse], self._entered)
+                if part is None:
+                    return None
+                whole += part
         return whole
 
 
@@ -137,7 +149,7 @@ def _identity(call: calls.Call) -> object:
 
 def _is_first_step(call: calls.Call) -> bool:
     """A later step reads what a patched earlier one wrote."""
-    return not any(name.endswith(".json") for name in os.listdir(_run_of(call)["reports"]))
+    return not boot.earlier_reports(_run_of(call))
 
 
 def _paths(folder: str) -> Iterator[Any]:
@@ -158,7 +170,7 @@ def _open_files() -> Set[str]:
 
 
 def _read(path: str) -> bytes:
-    with open(path, "rb") as file:
+    with io.FileIO(path) as file:
         return file.read()
 
 

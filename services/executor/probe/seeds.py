@@ -6,8 +6,10 @@ seeds as they are, and code that reseeds to get the same split twice still gets 
 
 import functools
 import numbers
+import os
+import zlib
 from types import ModuleType
-from typing import Any, Callable, Dict, Optional, Tuple
+from typing import Any, Callable, Dict, List, Optional, Tuple
 
 from .hooks import after_import
 
@@ -28,33 +30,94 @@ _SETTERS: Dict[str, Tuple[str, ...]] = {
 _KEY_MAKERS = ("PRNGKey", "key")  # JAX has no global generator
 
 
+_MOST_NOTED = 100
+
+Lineage = Tuple[Tuple[int, ...], int]
+
+
 class _State:
     seed = 0
     generators = False
     unseeded = 0  # generators made without a seed so far
+    ancestry: Tuple[int, ...] = (0,)  # this process's number in the run, then in each fork's parent
+    forks = 0
+
+
+# NumPy's global generator and a RandomState give one stream for one seed, so two steps of a command can get
+# the same split, one each way. The first process to use a seed decides whether it is shifted for both.
+_numpy_uses: Dict[str, List[int]] = {"global": [], "own": []}
+_decided: Dict[int, bool] = {}
 
 
 def install() -> None:
     """Wrap the libraries' seed functions. A warm parent does this before it imports them."""
     for name, setters in _SETTERS.items():
-        after_import(name, functools.partial(_wrap_all, setters))
-    after_import("jax.random", functools.partial(_wrap_all, _KEY_MAKERS))
+        change = _numpy_global_seed if name == "numpy.random" else _shifted
+        after_import(name, functools.partial(_wrap_all, setters, change))
+    after_import("jax.random", functools.partial(_wrap_all, _KEY_MAKERS, _shifted))
     after_import("numpy.random", _wrap_generators)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_parent=_count_fork, after_in_child=_descend)
 
 
-def start(seed: int, generators: bool) -> None:
+def start(seed: int, generators: bool, process: int, earlier: List[Dict[str, List[int]]]) -> None:
+    """`earlier` is the `numpy_uses` of each process that has finished."""
     _State.seed, _State.generators = seed, generators
+    restore_lineage(((process,), 0))
+    for uses in reversed(earlier):
+        for used in {*uses["global"], *uses["own"]}:
+            _decided.pop(used, None)
+            if (used in uses["global"]) != (used in uses["own"]):
+                _decided[used] = used in uses["global"]
     for name, setters in _SETTERS.items():
         after_import(name, functools.partial(_seed_library, setters))
+
+
+def numpy_uses() -> Dict[str, List[int]]:
+    return _numpy_uses
+
+
+def lineage() -> Lineage:
+    return _State.ancestry, _State.forks
+
+
+def restore_lineage(saved: Lineage) -> None:
+    _State.ancestry, _State.forks = saved
+
+
+def _count_fork() -> None:
+    _State.forks += 1
+
+
+def _descend() -> None:
+    restore_lineage(((*_State.ancestry, _State.forks), 0))
+
+
+def _own_seed(purpose: object) -> int:
+    """What stands in for entropy: it repeats from run to run, and differs between a run's processes."""
+    return zlib.crc32(repr((_State.ancestry, purpose)).encode()) % 2**31
 
 
 def _shifted(seed: Any) -> Any:
     if seed is None:
         _State.unseeded += 1
-        seed = 2**20 + _State.unseeded
+        seed = _own_seed(_State.unseeded)
     if isinstance(seed, numbers.Integral) and _State.seed:
         return (int(seed) + _State.seed * _STRIDE) % 2**31
     return seed
+
+
+def _numpy_seed(use: str, seed: Any) -> Any:
+    shifts = use == "global"
+    if isinstance(seed, numbers.Integral):
+        shifts = _decided.get(int(seed), shifts)
+        if len(_numpy_uses[use]) < _MOST_NOTED and int(seed) not in _numpy_uses[use]:
+            _numpy_uses[use].append(int(seed))
+    return _shifted(seed) if shifts else _generator_seed(seed)
+
+
+def _numpy_global_seed(seed: Any) -> Any:
+    return _numpy_seed("global", seed)
 
 
 def _find(module: ModuleType, path: str) -> Tuple[Any, str, Optional[Callable[..., Any]]]:
@@ -65,17 +128,17 @@ def _find(module: ModuleType, path: str) -> Tuple[Any, str, Optional[Callable[..
     return owner, name, getattr(owner, name, None)
 
 
-def _wrap_all(paths: Tuple[str, ...], module: ModuleType) -> None:
+def _wrap_all(paths: Tuple[str, ...], change: Callable[[Any], Any], module: ModuleType) -> None:
     for path in paths:
         owner, name, function = _find(module, path)
         if function is not None and not hasattr(function, "shifts_seeds"):
-            setattr(owner, name, _with_seed(function, _shifted))
+            setattr(owner, name, _with_seed(function, change))
 
 
 def _seed_library(paths: Tuple[str, ...], module: ModuleType) -> None:
     setter = next((function for _, _, function in (_find(module, path) for path in paths) if function), None)
     if setter:
-        setter(0)
+        setter(_own_seed("start"))
 
 
 def _with_seed(function: Callable[..., Any], change: Callable[[Any], Any]) -> Callable[..., Any]:
@@ -98,7 +161,7 @@ def _wrap_generators(random: Any) -> None:
     if hasattr(random, "default_rng"):
         random.default_rng = _with_seed(random.default_rng, _generator_seed)
     real = random.RandomState
-    make = _with_seed(real, _generator_seed)
+    make = _with_seed(real, functools.partial(_numpy_seed, "own"))
 
     class Standin(type):
         def __call__(cls, *args: Any, **kwargs: Any) -> Any:

@@ -4,7 +4,9 @@ That holds when the versions differ only in the bodies of plain functions that e
 """
 
 import ast
+import functools
 import gc
+import os
 from types import CodeType, FunctionType
 from typing import Dict, Iterator, List, Optional, Set, Tuple
 
@@ -14,18 +16,15 @@ Key = Tuple[str, str, int]  # a function's file, name and first line
 Swap = List[Tuple[FunctionType, CodeType]]
 
 _PLAIN_DECORATORS = ("staticmethod", "classmethod", "property")  # others may have read the source already
+_true_path = functools.lru_cache(maxsize=None)(os.path.realpath)
 
 
 def key_of(code: CodeType) -> Key:
-    return code.co_filename, code.co_name, code.co_firstlineno
+    return _true_path(code.co_filename), code.co_name, code.co_firstlineno
 
 
 def plan(path: str, old: bytes, new: bytes, entered: Set[Key]) -> Optional[Swap]:
-    """Each function with its new code, or None where the process has already depended on the old version."""
-    if not path.endswith(".py"):
-        return None
-    if not any(file == path for file, _, _ in entered):
-        return []
+    """Each function with its new code, or None where the process has depended on the old version."""
     try:
         (old_rest, old_bodies), (new_rest, new_bodies) = _split(path, old), _split(path, new)
         codes = {key_of(code): code for code in _nested(plain_compile(new, path))}

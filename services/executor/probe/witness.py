@@ -8,15 +8,21 @@ import io
 import os
 import sys
 import time
-from typing import Any, Callable, Deque, Dict, List, Optional, Set
+from importlib.machinery import SourceFileLoader
+from typing import Any, Callable, Deque, Dict, Iterable, List, Optional, Set
 
 from .hooks import after_import
 
 _optimizers: Deque[Any] = collections.deque(maxlen=4)  # only the last few, so that old models can be freed
 _opened: Set[str] = set()
+_imported: Set[str] = set()
 _had_gradient: Set[int] = set()  # parameters, by id
 _before_training: List[Callable[[], None]] = []
 _STEPS_BETWEEN_CHECKS = 20
+
+
+class _Process:
+    folder = ""  # where it started
 
 
 class _Training:
@@ -32,6 +38,15 @@ class Diverged(BaseException):
 
 def install() -> None:
     after_import("torch.optim.optimizer", _watch_optimizers)
+    _watch_imports()
+
+
+def start() -> None:
+    _Process.folder = os.getcwd()
+
+
+def training_begins() -> None:
+    _Training.began = _Training.began or time.time()
 
 
 def before_training(callback: Callable[[], None]) -> None:
@@ -55,18 +70,32 @@ def watch_reads() -> None:
     builtins.open = io.open = functools.update_wrapper(functools.partial(watched), real_open)
 
 
-def report(root: str, start_folder: str) -> Dict[str, Any]:
+def loaded_files(root: str) -> List[str]:
+    """The repository's source that this process has imported, or run as its script."""
+    main = getattr(getattr(sys.modules["__main__"], "__loader__", None), "path", "/")
+    sources = {os.path.join(_Process.folder, main), *_imported}
+    return within(root, sources)
+
+
+def opened_files(root: str) -> List[str]:
+    return within(root, _opened)
+
+
+def within(root: str, files: Iterable[str]) -> List[str]:
+    """Those under the root, by their true paths from it."""
+    prefix = root + os.sep
+    near = (file for file in files if file.startswith(prefix) or not os.path.isabs(file))
+    return sorted({path[len(prefix) :] for path in map(os.path.realpath, near) if path.startswith(prefix)})
+
+
+def report(root: str) -> Dict[str, Any]:
     files = {name: _file_of(module) for name, module in list(sys.modules.items())}
-    # Python takes `__file__` from the main script once it has run, but leaves its loader.
-    script = getattr(getattr(sys.modules["__main__"], "__loader__", None), "path", "/")
-    inside = {name: file for name, file in files.items() if file and _may_be_within(root, file)}
-    loaded = _within(root, {*inside.values(), os.path.join(start_folder, script)})
-    own = {name.split(".")[0] for name, file in inside.items() if _within(root, {file})}
+    own = {name.split(".")[0] for name, file in files.items() if file and within(root, [file])}
     own |= {"__main__", "__mp_main__", "sitecustomize", __name__.split(".")[0]}
     error = getattr(sys, "last_value", None)
     return {
-        "loaded": loaded,
-        "read": [path for path in _within(root, _opened) if not path.endswith(".py")],
+        "loaded": loaded_files(root),
+        "read": [path for path in opened_files(root) if not path.endswith(".py")],
         "modules": [name for name, file in files.items() if file and name.split(".")[0] not in own],
         "training_began": _Training.began,
         "diverged": _Training.diverged,
@@ -85,13 +114,16 @@ def _file_of(module: Any) -> Optional[str]:
     return file if isinstance(file, str) and (os.path.isabs(file) or os.path.exists(file)) else None
 
 
-def _may_be_within(root: str, file: str) -> bool:
-    return file.startswith(root) or not file.startswith(os.sep)
+def _watch_imports() -> None:
+    read = SourceFileLoader.get_data
 
+    def get_data(loader: SourceFileLoader, path: str) -> bytes:
+        content = read(loader, path)
+        if path.endswith(".py"):
+            _imported.add(os.path.abspath(path))
+        return content
 
-def _within(root: str, files: Set[str]) -> List[str]:
-    prefix = root + os.sep
-    return sorted({path[len(prefix) :] for path in map(os.path.abspath, files) if path.startswith(prefix)})
+    SourceFileLoader.get_data = get_data  # type: ignore[method-assign,assignment]
 
 
 def _watch_optimizers(module: Any) -> None:
@@ -103,7 +135,7 @@ def _watch_optimizers(module: Any) -> None:
         _optimizers.append(self)
         if hasattr(self, "register_step_post_hook"):  # PyTorch 2
             self.register_step_post_hook(_check_step)
-        _Training.began = _Training.began or time.time()
+        training_begins()
         while _before_training:
             _before_training.pop()()
 

@@ -6,6 +6,7 @@ import types
 from collections import Counter
 from typing import Any, Dict, List, Optional, Set, Tuple
 
+from ..witness import training_begins
 from . import values
 from .cutting import Cutter
 from .flow import Flow, Node, export
@@ -102,6 +103,7 @@ class Recorder:
     def train(self, place: str, loss: Any = None) -> None:
         """A training step happened."""
         self._cutter.steps += 1
+        training_begins()
         losses = [self._flow.find(each) for each in values.arrays_in(loss)]
         self._root("loss", place, losses)
         if losses and not any(role == "loss" for role, _ in self._roots):
