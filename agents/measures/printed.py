@@ -15,6 +15,7 @@ from knockout.schemas.runs import Reading
 REPEAT = "repeat"  # in the name of a model that was trained again later in the output
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+_WARNING = re.compile(r":\d+: \w*Warning: ")
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 _RESULT_WORDS = re.compile(rb"[Tt]est|[Vv]al|[Aa]cc|[Ll]oss|[Ss]core|TEST")
 _LONGEST_LINE = 4000
@@ -94,10 +95,15 @@ class _Page:
     header: Header | None = None
     split: str | None = None  # from a heading such as "Test results:"
     under_split: set[str] = field(default_factory=set)
+    warned: bool = False
     model: str = ""
     models: set[str] = field(default_factory=set)
 
     def read(self, raw: str) -> None:
+        # Python follows a warning with the line of source that caused it.
+        warned, self.warned = self.warned, bool(_WARNING.search(raw))
+        if self.warned or (warned and raw.startswith("  ")):
+            return
         line = without_noise(raw)
         if not any(character.isalnum() for character in line):
             return

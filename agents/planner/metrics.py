@@ -13,6 +13,7 @@ from knockout.schemas.runs import PATTERN_READING, Reading
 _OWN = word_set("ours our proposed")
 _REFERENCES = word_set("baseline random majority dummy chance naive initial init untrained before") | {REPEAT}
 _MOST_LISTED = 20
+_MOST_WORDS = 3  # besides its measure and split: a longer name is a sentence
 
 
 @dataclass(frozen=True)
@@ -127,10 +128,19 @@ def _named(name: str, candidates: list[_Candidate]) -> list[_Candidate]:
 
 def _preferred(candidates: list[_Candidate]) -> list[_Candidate]:
     """Narrow the field by each preference in turn. What is left differs only in its model or data."""
-    varying = {each.meaning.measure for each in candidates if not each.constant}
-    field = [each for each in candidates if not (each.constant and each.meaning.measure in varying)]
+    varying = {(each.meaning.measure, each.meaning.split) for each in candidates if not each.constant}
+    measures = {measure for measure, _ in varying}
+
+    def is_placeholder(each: _Candidate) -> bool:
+        """A coarse test score can tie on every seed while the validation score moves."""
+        if each.meaning.split and each.reading.value:
+            return each.constant and (each.meaning.measure, each.meaning.split) in varying
+        return each.constant and each.meaning.measure in measures
+
+    field = [each for each in candidates if not is_placeholder(each)]
     standing = {each.position: _standing(each, field) for each in field}
     preferences: tuple[Callable[[_Candidate], float], ...] = (
+        lambda each: not each.meaning.split and len(each.meaning.others) > _MOST_WORDS,
         lambda each: not _REFERENCES.isdisjoint(each.meaning.others),
         lambda each: standing[each.position] >= _RUNNING,
         lambda each: bool(each.meaning.measure and each.meaning.measure.objective),

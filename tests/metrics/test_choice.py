@@ -100,3 +100,14 @@ def test_the_direction_comes_from_the_flag_or_from_what_a_pattern_matched():
 def test_an_unusable_pattern_is_refused(pattern):
     with pytest.raises(ValueError, match="--metric"):
         as_pattern(pattern)
+
+
+def test_a_test_score_that_ties_on_every_seed_is_still_the_result():
+    outputs = [f"Validation Accuracy: {value} Test Accuracy: 0.81" for value in (0.794, 0.794, 0.796)]
+    assert choose(*outputs) == Metric("test accuracy", True)
+
+
+def test_warnings_and_sentences_are_no_results():
+    warning = "utils.py:62: FutureWarning: the test accuracy is 3.0 soon\n  score = 0.5\n"
+    assert read_metrics(warning, {}, None) == ()
+    assert choose(EPOCHS + "this call will return an array in version 3.0") == Metric("val acc", True)

@@ -313,3 +313,13 @@ def test_an_edit_touches_neither_strings_nor_comments(text, newline):
     source = Source("a.py", program("np.int"))
     source.replace(next(source.calls(r"np\.int")).func, "int")
     assert source.edited() == program("int")
+
+
+def test_a_number_is_made_the_tensor_that_pytorch_now_wants(bench, torch_python):
+    program = """
+        import torch.nn.functional as F
+        from torch import ones, zeros
+        print("result", round(float(F.binary_cross_entropy_with_logits(zeros(1), ones(1), pos_weight=10.0))))
+    """
+    done = bench({"train.py": program}, python=torch_python).settle()
+    assert (done.rules, "result 7" in done.output) == (["number-for-tensor"], True)

@@ -233,6 +233,21 @@ def removed_keyword(case: Case, error: Error) -> Iterator[Fix]:
         )
 
 
+def number_for_tensor(case: Case, error: Error) -> Iterator[Fix]:
+    """Early PyTorch took a number or an array for many arguments that must now be tensors."""
+    found = re.search(r"argument '(\w+)'.* must be Tensor, not (float|int|numpy\.\w+)", error.message)
+    if not found or not error.site:
+        return
+    keyword, line = found[1], error.site.line
+
+    def convert(source: Source) -> None:
+        for node in source.find(ast.keyword):
+            if node.arg == keyword and source.statement_at(line) in set(source.ancestors(node)):
+                source.replace(node.value, f"torch.as_tensor({source.code(node.value)})", "import torch")
+
+    yield Fix("behaviour-kept", f"Pass {keyword} as a tensor", case.patch(convert, error.site.path))
+
+
 def abstract_collections(case: Case, error: Error) -> Iterator[Fix]:
     def split(source: Source) -> None:
         for statement in source.find(ast.ImportFrom):

@@ -29,6 +29,7 @@ RULES: tuple[Rule, ...] = (
     drift.changed_default,
     drift.library_checkpoint,
     drift.removed_keyword,
+    drift.number_for_tensor,
     drift.abstract_collections,
     drift.frame_append,
     python2.python_2,
