@@ -38,7 +38,7 @@ def grid(seeds: int, world: World) -> tuple[Sequence[str], int]:
 
 def study(sampler: str, runs: int | None, world: World) -> tuple[Sequence[str], int]:
     """`runs` is a limit on full runs, so the budget has a smoke test for each patch on top."""
-    budget = Budget(runs=runs and runs + PATCHES)
+    budget = Budget(runs=runs and runs + len(world.effects))
     findings, made = simulate(world, Settings(sampler=sampler, budget=budget, jobs=2, follow_ups=False))
     return [finding.id for finding in findings], made
 
@@ -66,26 +66,30 @@ def runs_to_goal(curve: Sequence[tuple[float, ...]], column: int) -> str:
     return f"over {curve[-1][0]:.0f}"
 
 
+def print_curves(worlds: Sequence[World], budgets: Sequence[int]) -> None:
+    curves: dict[str, list[Method]] = {
+        "boundary, no budget": [partial(study, "boundary", None)],
+        "boundary": [partial(study, "boundary", runs) for runs in budgets],
+        "round-robin": [partial(grid, seeds) for seeds in GRID_SEEDS],
+    }
+    for constant in UCB_CONSTANTS:
+        name = f"ucb, c = {constant}"
+        POLICIES[name] = partial(ucb.score, exploration=constant)
+        curves[name] = [partial(study, name, runs) for runs in budgets]
+    click.echo("Mean full runs: strict Acc@5 (counting swaps within the tolerance as right)")
+    for name, methods in curves.items():
+        curve = [measure(method, worlds) for method in methods]
+        click.echo(f"{name}\n  " + "  ".join("{:.0f}: {:.3f} ({:.3f})".format(*point) for point in curve))
+        click.echo(f"  runs to reach {GOAL}: {runs_to_goal(curve, 1)} ({runs_to_goal(curve, 2)})")
+
+
 @click.command(help=__doc__)
 @click.option("--studies", type=click.IntRange(min=1), default=200, help="For each point of each curve.")
 @click.option("--noise", type=click.FloatRange(min=0), default=1.0, help="Its sd. The tolerance is 0.8.")
 @click.option("--misleading", is_flag=True, help="Give the largest effects the smallest priors.")
 def main(studies: int, noise: float, misleading: bool) -> None:
     worlds = [make_world(seed, noise, misleading) for seed in range(studies)]
-    curves: dict[str, list[Method]] = {
-        "boundary, no budget": [partial(study, "boundary", None)],
-        "boundary": [partial(study, "boundary", runs) for runs in BUDGETS],
-        "round-robin": [partial(grid, seeds) for seeds in GRID_SEEDS],
-    }
-    for constant in UCB_CONSTANTS:
-        name = f"ucb, c = {constant}"
-        POLICIES[name] = partial(ucb.score, exploration=constant)
-        curves[name] = [partial(study, name, runs) for runs in BUDGETS]
-    click.echo("Mean full runs: strict Acc@5 (counting swaps within the tolerance as right)")
-    for name, methods in curves.items():
-        curve = [measure(method, worlds) for method in methods]
-        click.echo(f"{name}\n  " + "  ".join("{:.0f}: {:.3f} ({:.3f})".format(*point) for point in curve))
-        click.echo(f"  runs to reach {GOAL}: {runs_to_goal(curve, 1)} ({runs_to_goal(curve, 2)})")
+    print_curves(worlds, BUDGETS)
     for jobs in (2, 4, 8):
         shares = [busy_share(begin(w, Settings(jobs=jobs)), w.run, random.Random(w.seed)) for w in worlds]
         click.echo(f"{jobs} workers are busy {fmean(shares):.0%} of the time")
