@@ -11,6 +11,7 @@ MODEL = "class Model:\n    def fit(self): pass\n    def predict(self): pass\nmod
         ("for i in range(999):\n n += 1\nmodel.fit()", 999, False, False),
         ("for i in range(9):\n for j in range(9):\n  model.fit(); n += 1", 6, True, False),
         ("for name in ['a', 'b', 'c', 'd', 'e']:\n model.fit(); n += 1", 5, False, False),
+        ("Model.backward = Model.fit\nfor i in range(999):\n model.backward(); n += 1", 3, True, False),
         ("while True:\n model.fit(); n += 1", 3, True, True),
         ("limit = -1\nwhile True:\n model.fit(); n += 1\n if limit >= 0 and n > limit: break", 3, True, True),
         (

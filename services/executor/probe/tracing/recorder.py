@@ -211,6 +211,9 @@ class Recorder:
             self._root("output", key, [node for slot, node in visit.operands if slot in ("1", "outputs")])
         elif name in BACKWARDS or (name in GRADIENTS and _module(callee).startswith(("tensorflow", "keras"))):
             self._root("loss", key, first)
+            if name == "backward" and not visit.operands and not _module(callee).startswith("torch"):
+                self.train(key)  # a repository's own automatic differentiation
+                return True
         elif name == "run" and is_a(visit.owner, "BaseSession"):
             self._root("input", key, rest)
         elif name in FITS and hasattr(type(visit.owner), "predict"):
