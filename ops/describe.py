@@ -1,7 +1,7 @@
 """One line of plain words for an event."""
 
 from knockout.eventstore.projections.study import Study
-from knockout.ops.terminal import clock
+from knockout.ops.terminal import clock, counted
 from knockout.schemas import events as e
 from knockout.schemas.runs import SMOKES
 
@@ -35,7 +35,8 @@ def describe(body: e.Body | None, study: Study) -> str:
         case e.RecipeApproved():
             return "Ready for full runs."
         case e.EnvironmentBuilt():
-            return " ".join([f"Environment: Python {body.python}, {len(body.pins)} packages.", *body.notes])
+            packages = counted(len(body.pins), "package")
+            return " ".join([f"Environment: Python {body.python}, {packages}.", *body.notes])
         case e.RunRequested():
             return _run(body.run, study)
         case e.RunStarted():
@@ -50,18 +51,18 @@ def describe(body: e.Body | None, study: Study) -> str:
             start = "warm" if body.preload else "cold"
             return f"Baseline: {body.baseline.metric} {body.baseline.mean:.4g}. Further runs start {start}."
         case e.ComponentsFound():
-            return f"Found {len(body.components)} components."
+            return f"Found {counted(len(body.components), 'component')}."
         case e.HypothesesProposed():
             return f"More to test: {', '.join(each.id for each in body.hypotheses)}."
         case e.PluginFailed():
             return f"The plug-in {body.plugin} failed, and the study goes on without it. {body.error}"
         case e.PatchesWritten():
             declined = (f"None for {name}: {reason}." for name, reason in body.declined.items())
-            return " ".join([f"Wrote {len(body.patches)} patches.", *declined])
+            return " ".join([f"Wrote {counted(len(body.patches), 'patch')}.", *declined])
         case e.CostEstimated():
             return f"Estimated cost: at most {body.runs} runs in all, and {clock(body.seconds)} more."
         case e.ConfirmationPlanned():
-            return f"Confirming {len(body.patches)} patches on {len(body.seeds)} fresh seeds."
+            return f"Confirming {counted(len(body.patches), 'patch')} on {len(body.seeds)} fresh seeds."
         case e.SamplingStopped():
             return f"Sampling stopped: {body.reason}"
         case e.Ranked():

@@ -12,7 +12,7 @@ from knockout.eventstore.codec import unwrap
 from knockout.eventstore.projections.study import Study
 from knockout.ops.describe import describe
 from knockout.ops.table import findings_table
-from knockout.ops.terminal import clock, progress_console, tell
+from knockout.ops.terminal import clock, counted, progress_console, tell
 from knockout.schemas import events as e
 from knockout.schemas.envelope import Event
 
@@ -77,7 +77,7 @@ class Progress:
 
 def status_line(study: Study) -> str:
     done = study.runs_made + study.runs_cached
-    line = f"{_phase(study)}: {done} runs done"
+    line = f"{_phase(study)}: {counted(done, 'run')} done"
     times = [trial.result.seconds for trial in study.bandit.trials.values() if trial.result]
     if study.estimate and times:
         left = max(study.estimate.runs - done, 0) * sum(times) / len(times) / study.settings.jobs

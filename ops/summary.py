@@ -9,8 +9,8 @@ from rich.text import Text
 from knockout.eventstore.folder import StudyFolder
 from knockout.eventstore.projections.study import Study
 from knockout.ops.result import REPORT
-from knockout.ops.table import counted, findings_table, interval, number, savings
-from knockout.ops.terminal import clock, printable, result_console, tell
+from knockout.ops.table import findings_table, interval, number, savings
+from knockout.ops.terminal import clock, counted, printable, result_console, tell
 from knockout.schemas.events import Ranked, RunFinished
 from knockout.schemas.findings import Baseline
 from knockout.schemas.followups import Dose, Interaction, SlimModel

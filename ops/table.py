@@ -8,7 +8,7 @@ from rich.console import Console, ConsoleOptions, Group, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from knockout.ops.terminal import printable
+from knockout.ops.terminal import counted, printable
 from knockout.schemas.findings import Baseline, Finding
 
 _COLOURS = {"needed": "green", "harmful": "yellow", "breaks": "red", "negligible": "dim", "inert": "dim"}
@@ -23,10 +23,6 @@ def number(value: float, baseline: Baseline, *, signed: bool = False) -> str:
 
 def interval(ends: tuple[float, float] | None, baseline: Baseline) -> str:
     return f"[{', '.join(number(end, baseline, signed=True) for end in ends)}]" if ends else ""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def savings(parameters: int | None, seconds: float | None) -> str:

@@ -6,6 +6,7 @@ and further seeds give the spread. A failed cold run is left to the coder, whose
 
 from msgspec.structs import replace
 
+from knockout.agents.outcomes import outcome, reading_of
 from knockout.agents.planner.claims import judge_baseline
 from knockout.agents.planner.metrics import Ambiguous, Missing, as_pattern, choose_metric
 from knockout.agents.requests import request_run
@@ -22,7 +23,6 @@ from knockout.schemas.events import (
 )
 from knockout.schemas.findings import Metric
 from knockout.schemas.recipe import BlobId
-from knockout.schemas.runs import Reading
 
 SEEDS = 3
 RELATIVE_TOLERANCE = 0.01
@@ -63,7 +63,7 @@ def _establish(study: Study, workspace: Workspace) -> Reproduced:
         raise _NotYet(StudyEnded(status="failed", reason=early.reason))
     _, *warm = _results(study, wanted)
     metric = _choose_metric(study, [first, *(run for run in warm[1:] if not run.failure)])
-    if first.cached and warm and _outcome(warm[0], metric) != _outcome(first, metric):
+    if first.cached and warm and outcome(warm[0], metric.name) != outcome(first, metric.name):
         reason = "A cached result did not repeat, so this study makes all its own runs."
         raise _NotYet(RecipeRevised(recipe=replace(study.recipe, cacheable=False), reason=reason))
     preload, repeats = _check_warm_start(study, metric, first, warm, preload)
@@ -75,13 +75,13 @@ def _establish(study: Study, workspace: Workspace) -> Reproduced:
     values = _values(metric, runs)
     if (
         len(runs) > 1
-        and len({_outcome(run, metric) for run in runs}) == 1
+        and len({outcome(run, metric.name) for run in runs}) == 1
         and not study.recipe.reseed_generators
     ):
         reason = "Every seed gave the same result, so generators that the code seeds by hand now vary too."
         if study.settings.budget.runs is None or study.settings.budget.runs >= 2 * len(study.runs):
             raise _NotYet(RecipeRevised(recipe=replace(study.recipe, reseed_generators=True), reason=reason))
-    reading = _reading(runs[min(values)], metric)
+    reading = reading_of(runs[min(values)], metric.name)
     assert reading is not None
     baseline = judge_baseline(study, workspace, metric, reading, values)
     if diverged := [str(seed) for seed in range(len(runs)) if seed not in values]:
@@ -118,12 +118,12 @@ def _check_warm_start(
         return None, None
     if any(run.failure for run in warm):
         preload = None
-    if _outcome(warm[0], metric) == _outcome(cold, metric):
+    if outcome(warm[0], metric.name) == outcome(cold, metric.name):
         return preload, True
     cold_again = _affordable(study, [request_run(study, "repeat", 0)])
     if not cold_again:
         return None, None
-    repeats = _outcome(_succeeded(study, cold_again)[0], metric) == _outcome(cold, metric)
+    repeats = outcome(_succeeded(study, cold_again)[0], metric.name) == outcome(cold, metric.name)
     # Where two cold runs differ as well, the warm start was not the cause.
     return None if repeats else preload, repeats
 
@@ -147,7 +147,7 @@ def _choose_metric(study: Study, runs: list[RunFinished]) -> Metric:
 
 
 def _values(metric: Metric, runs: list[RunFinished]) -> dict[int, float]:
-    readings = {seed: _reading(run, metric) for seed, run in enumerate(runs)}
+    readings = {seed: reading_of(run, metric.name) for seed, run in enumerate(runs)}
     values = {seed: each.value for seed, each in readings.items() if each and each.value is not None}
     if not values:
         reason = (
@@ -156,15 +156,6 @@ def _values(metric: Metric, runs: list[RunFinished]) -> dict[int, float]:
         )
         raise _NotYet(StudyEnded(status="failed", reason=reason))
     return values
-
-
-def _reading(run: RunFinished, metric: Metric) -> Reading | None:
-    return next((reading for reading in run.readings if reading.name == metric.name), None)
-
-
-def _outcome(run: RunFinished, metric: Metric) -> tuple[object, ...]:
-    reading = _reading(run, metric)
-    return run.failure, run.fingerprint, reading and reading.value
 
 
 def _affordable(study: Study, wanted: list[RunRequested]) -> list[RunRequested]:

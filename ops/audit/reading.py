@@ -51,10 +51,6 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).splitlines())
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def columns(rows: Iterable[Sequence[object]]) -> list[str]:
     """Lines in which these rows' cells line up."""
     cells = [[one_line(str(cell)) for cell in row] for row in rows]

@@ -7,7 +7,7 @@ from knockout.eventstore.codec import unwrap
 from knockout.eventstore.projections.study import Study
 from knockout.ops.audit import sections
 from knockout.ops.audit.causes import causes, story
-from knockout.ops.audit.reading import Record, columns, counted, say, verified_record
+from knockout.ops.audit.reading import Record, columns, say, verified_record
 from knockout.ops.audit.sections import section
 from knockout.ops.audit.things import (
     Thing,
@@ -20,6 +20,7 @@ from knockout.ops.audit.things import (
 )
 from knockout.ops.describe import describe
 from knockout.ops.table import number
+from knockout.ops.terminal import counted
 from knockout.schemas import events as e
 from knockout.schemas.envelope import Event
 from knockout.schemas.runs import BASELINE

@@ -15,8 +15,8 @@ from knockout.ops.report.fitting import shortened, wrapped
 from knockout.ops.report.record import Record
 from knockout.ops.report.timeline import timeline
 from knockout.ops.summary import telling_run
-from knockout.ops.table import counted, place, savings
-from knockout.ops.terminal import clock
+from knockout.ops.table import place, savings
+from knockout.ops.terminal import clock, counted
 
 _TEMPLATES = Path(__file__).with_name("templates")
 

@@ -8,7 +8,7 @@ from knockout.eventstore.codec import unwrap
 from knockout.ops.describe import describe
 from knockout.ops.report.fitting import shortened
 from knockout.ops.report.record import Record
-from knockout.ops.table import counted
+from knockout.ops.terminal import counted
 from knockout.schemas import events as e
 from knockout.schemas.envelope import Event
 

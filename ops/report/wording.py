@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from knockout.ops.report.record import Record
-from knockout.ops.table import counted, savings
-from knockout.ops.terminal import clock
+from knockout.ops.table import savings
+from knockout.ops.terminal import clock, counted
 from knockout.schemas.findings import Finding
 
 MOST_NAMES = 3

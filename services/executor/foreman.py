@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from knockout.agents.outcomes import outcome
 from knockout.schemas.events import (
     Body,
     EnvironmentBuilt,
@@ -89,7 +90,7 @@ class Foreman:
         except BaseException:
             self._checks.pop(key).set_result(False)
             raise
-        check.set_result(_outcome(warm, metric) == _outcome(cold, metric))
+        check.set_result(outcome(warm, metric) == outcome(cold, metric))
         await job.say(WarmStartChecked(run=request.run, start=warm.start, equal=check.result()))
         return warm if check.result() else cold
 
@@ -124,7 +125,3 @@ def _without(request: RunRequested, start: Start) -> RunRequested:
     if start == "prefix":
         return replace(request, shortcuts=replace(request.shortcuts, prefix=False))
     return replace(request, preload=None)
-
-
-def _outcome(result: RunFinished, metric: str) -> object:
-    return result.failure, result.fingerprint, [each.value for each in result.readings if each.name == metric]

@@ -114,7 +114,7 @@ def _named_after(text: str) -> Meaning | None:
 
 
 def _named_before(text: str) -> Meaning | None:
-    """As in "a test loss of about 1.92" and "accuracy on Cora is 81.5"."""
+    """As in "a test loss of about 1.92" and "accuracy on SVHN is 96.2"."""
     text = re.sub(r"(?i) (?:on|for) (?:[\w-]+ ){0,3}[\w-]+(?=:| is | of | was )", "", text)
     words = words_of(text)
     found = mentions(words)

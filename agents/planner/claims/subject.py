@@ -173,7 +173,7 @@ def _known_choice(known: frozenset[str], values: list[str], texts: list[str]) ->
 
 
 def _phrases_in(words: Phrase, phrases: Iterable[Phrase]) -> Iterator[Phrase]:
-    """The longest at each place, so that "Cora-ML" is not also "Cora"."""
+    """The longest at each place, so that "Fashion-MNIST" is not also "MNIST"."""
     by_first: dict[str, list[Phrase]] = {}
     for phrase in sorted(phrases, key=lambda phrase: (-len(phrase), phrase)):
         by_first.setdefault(phrase[0], []).append(phrase)
