@@ -150,7 +150,8 @@ def test_until_shows_the_state_then(finished, cli):
 
 def test_the_study_s_own_sampler_never_runs_out_and_another_does(finished, cli):
     own = cli("replay", finished.path, "--sampler", "boundary").stdout
-    runs = sum((event.service, event.type) == ("sampler", "RunRequested") for event in finished.events)
+    asked = [unwrap(e) for e in finished.events if (e.service, e.type) == ("sampler", "RunRequested")]
+    runs = sum(not request.purpose.startswith("follow-up") for request in asked)
     assert f"sampling stops after {runs} runs, all recorded" in own
     assert "They part" not in own
     other = cli("replay", finished.path, "--sampler", "ucb").stdout
