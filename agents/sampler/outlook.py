@@ -1,5 +1,6 @@
 """What further runs could achieve: the view from which a policy scores patches."""
 
+from itertools import islice
 from math import log
 
 import numpy as np
@@ -14,6 +15,7 @@ from knockout.eventstore.projections.study import Study
 from knockout.schemas.request import Budget
 
 FEWEST_SEEDS, USUAL_SEEDS = 2, 3  # in a confirmation; a plain effect outside the top k may have one
+TIMING_NOISE = 10.0  # seconds: on a busy machine, shorter runs cannot be told apart
 WORTH_TRYING, VERY_LIKELY = 0.5, 1.3  # standard errors past the critical value: a power of 70% and 90%
 
 
@@ -70,7 +72,8 @@ class Outlook:
 
     def cost(self, patch: str) -> float:
         """Time against the baseline's, in whole factors of four so that timing noise moves no decision."""
-        ratio = _seconds(self.evidence.arms[patch]) / _seconds(self.evidence.baseline)
+        # The baseline's first run is cold, and would make every warm ablation look cheap.
+        ratio = _seconds(self.evidence.arms[patch], 0) / _seconds(self.evidence.baseline, 1)
         return 4.0 ** int(log(ratio, 4))
 
     def _critical(self, earlier_rounds: int) -> float:
@@ -78,7 +81,7 @@ class Outlook:
         return float(stdtrit(POOL_WEIGHT + self.most_seeds, 1 - allowance(earlier_rounds) / 4))
 
 
-def _seconds(arm: Arm) -> float:
-    result = arm.trials[next(iter(arm.values))].result
+def _seconds(arm: Arm, place: int) -> float:
+    result = arm.trials[list(islice(arm.values, place + 1))[-1]].result
     assert result is not None
-    return result.seconds + 1
+    return result.seconds + TIMING_NOISE

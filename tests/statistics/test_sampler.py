@@ -199,3 +199,18 @@ def test_workers_seldom_idle():
     worlds = [World(skewed_effects(random.Random(seed), 30), seed=seed) for seed in range(10)]
     shares = [busy_share(begin(w, Settings(jobs=2)), w.run, random.Random(0)) for w in worlds]
     assert sum(shares) / 10 > 0.9
+
+
+def test_the_time_that_a_cold_start_takes_moves_no_decision():
+    world = World(skewed_effects(random.Random(1), 12), sd=0.4)
+
+    def requests(imports):
+        def run(request):
+            cold = (request.purpose, request.seed) == ("baseline", 0)
+            return replace(world.run(request), seconds=(40 if request.patch < "p4" else 20) + imports * cold)
+
+        study = begin(world, Settings(jobs=2), run)
+        finish(study, run)
+        return list(study.runs)
+
+    assert requests(imports=0) == requests(imports=110)
