@@ -7,6 +7,7 @@ import duckdb
 import msgspec
 import pytest
 from made_events import REQUEST, event, note, run_request
+from structlog.testing import capture_logs
 
 from knockout.eventstore.bus.embedded import EmbeddedBus
 from knockout.eventstore.folder import StudyFolder, blob_id
@@ -72,15 +73,16 @@ async def test_a_live_log_is_read_through_its_recorder(recorder, tmp_path):
     assert await asyncio.to_thread(read_events, StudyFolder(tmp_path)) == recorder.events
 
 
-async def test_a_recorder_waits_for_a_held_log_and_names_the_holder(tmp_path, capsys):
+async def test_a_recorder_waits_for_a_held_log_and_names_the_holder(tmp_path):
     hold = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); input()"
     command = [sys.executable, "-c", hold, tmp_path / "events.duckdb"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         asyncio.get_running_loop().call_later(0.3, holder.kill)
-        async with opened(tmp_path) as recorder:
-            assert recorder.events == []
-    assert f"PID {holder.pid}" in capsys.readouterr().out
+        with capture_logs() as logged:
+            async with opened(tmp_path) as recorder:
+                assert recorder.events == []
+    assert f"PID {holder.pid}" in logged[0]["holder"]
 
 
 async def test_a_new_bus_is_refilled_from_the_folder_with_only_the_unfinished_runs(tmp_path, bus):
