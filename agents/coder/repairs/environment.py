@@ -21,6 +21,7 @@ CAPS = (
         "numpy<2",
     ),
     (r"'(DataFrame|Series)' object has no attribute '(append|iteritems)'", "pandas<2"),
+    (r"(DataFrame|Series|NDFrame)\.\w+\(\) takes .* positional arguments? but", "pandas<2"),
     (r"Descriptors can ?not be created directly", "protobuf<3.21"),
     (r"No module named 'pkg_resources'", "setuptools<81"),
     (r"'distutils' has no attribute 'version'", "setuptools<59.6"),
