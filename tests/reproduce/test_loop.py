@@ -30,6 +30,13 @@ def test_lightning_s_fallback_logger_means_that_tensorboard_is_missing(bench):
     assert case.study.recipe.environment.requirements[-1] == "tensorboard"
 
 
+def test_an_argument_that_pandas_made_keyword_only_asks_for_an_older_pandas(bench):
+    case = bench({"train.py": "frame.drop('date', 1)"}, recipe=BUILT)
+    message = "TypeError: DataFrame.drop() takes from 1 to 2 positional arguments but 3 were given"
+    case.answer(case.finish(crash(message)))
+    assert case.study.recipe.environment.requirements[-1] == "pandas<2"
+
+
 def test_an_unknown_module_is_never_installed_by_its_name(bench):
     case = bench({"train.py": "import labtools\nlabtools.go()"}, recipe=BUILT)
     case.answer(case.finish(crash("ModuleNotFoundError: No module named 'labtools'")))
