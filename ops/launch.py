@@ -1,7 +1,6 @@
 """Starting and resuming a study: from the user's settings to its first event."""
 
 import os
-import shutil
 import uuid
 from contextlib import closing
 from pathlib import Path
@@ -26,6 +25,7 @@ from knockout.schemas.envelope import FORMAT_VERSION
 from knockout.schemas.events import StudyRequested, StudyResumed
 from knockout.schemas.request import Budget, Paper, Settings
 from knockout.services.executor import machine
+from knockout.services.executor.environment.interpreter import find_interpreter
 from knockout.services.executor.sandbox import Sandbox
 from knockout.services.repository import Repository
 from knockout.services.scratch import scratch_folder
@@ -111,11 +111,9 @@ def _with_flags(settings: Settings, flags: dict[str, Any]) -> Settings:
 
 
 def _interpreter(name: str) -> str:
-    path = Path(name).expanduser()
-    found = shutil.which(path / "bin/python" if path.is_dir() else os.path.expanduser(name))
-    if found is None:
-        raise WrongUsage(f"--python {name} is not a program. Give an interpreter, such as .venv/bin/python.")
-    return os.path.abspath(found)  # not resolved: a virtual environment's link is what selects it
+    if found := find_interpreter(name):
+        return found
+    raise WrongUsage(f"--python {name} is not a program. Give an interpreter, such as .venv/bin/python.")
 
 
 def _sandbox_for(settings: Settings, flags: dict[str, Any]) -> Sandbox | None:

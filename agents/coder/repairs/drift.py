@@ -218,12 +218,11 @@ def removed_keyword(case: Case, error: Error) -> Iterator[Fix]:
     keyword, line = found[1], error.site.line
 
     def rewrite(source: Source) -> None:
-        for node in source.find(ast.keyword):
-            if node.arg == keyword and source.statement_at(line) in set(source.ancestors(node)):
-                start, end = source.span(node)
-                comma = re.compile(rb"(\s*,\s*)?").match(source.content, end)
-                assert comma
-                source.replace((start, comma.end()), "")
+        for node in source.keywords_at(line, keyword):
+            start, end = source.span(node)
+            comma = re.compile(rb"(\s*,\s*)?").match(source.content, end)
+            assert comma
+            source.replace((start, comma.end()), "")
 
     if keyword in _DISPLAY_ONLY:
         yield Fix(
@@ -241,9 +240,8 @@ def number_for_tensor(case: Case, error: Error) -> Iterator[Fix]:
     keyword, line = found[1], error.site.line
 
     def convert(source: Source) -> None:
-        for node in source.find(ast.keyword):
-            if node.arg == keyword and source.statement_at(line) in set(source.ancestors(node)):
-                source.replace(node.value, f"torch.as_tensor({source.code(node.value)})", "import torch")
+        for node in source.keywords_at(line, keyword):
+            source.replace(node.value, f"torch.as_tensor({source.code(node.value)})", "import torch")
 
     yield Fix("behaviour-kept", f"Pass {keyword} as a tensor", case.patch(convert, error.site.path))
 

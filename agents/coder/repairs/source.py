@@ -50,6 +50,15 @@ class Source:
         around = (each for each in self.find(ast.stmt) if each.lineno <= line <= (each.end_lineno or 0))
         return max(around, key=lambda each: (each.lineno, each.col_offset), default=None)
 
+    def keywords_at(self, line: int, name: str) -> Iterator[ast.keyword]:
+        """The arguments of this name in the statement at a line."""
+        statement = self.statement_at(line)
+        return (
+            node
+            for node in self.find(ast.keyword)
+            if node.arg == name and statement in set(self.ancestors(node))
+        )
+
     def span(self, node: Located) -> tuple[int, int]:
         assert node.end_lineno is not None and node.end_col_offset is not None
         return self._lines[node.lineno - 1] + node.col_offset, self._lines[

@@ -40,10 +40,16 @@ class Interpreter:
         return self.version.rpartition(".")[0]
 
 
-def inspect(name: str) -> Interpreter:
-    """Asks one of the user's interpreters, named by path, command or environment folder, about itself."""
+def find_interpreter(name: str) -> str | None:
+    """The program that a path, a command or an environment's folder names."""
     path = Path(name).expanduser()
-    program = shutil.which(path / "bin/python" if path.is_dir() else path)
+    found = shutil.which(path / "bin/python" if path.is_dir() else os.path.expanduser(name))
+    return found and os.path.abspath(found)  # not resolved: a virtual environment's link is what selects it
+
+
+def inspect(name: str) -> Interpreter:
+    """Asks one of the user's interpreters about itself."""
+    program = find_interpreter(name)
     if program is None:
         raise EnvironmentFailed(f"There is no Python interpreter at {name}.")
     try:
